@@ -37,9 +37,13 @@ def kill_once(runner, prefix, debugdctl, program, seed):
     watcher = runner.spawn(*prefix, debugdctl, "watch", "page.counter", *words)
     watcher.await_event("armed")
     ours = dict(zip(PROCESSES, map(os.pidfd_open, family(watcher.pid)), strict=True))
-    if chance.random() < 0.8:
-        target.read_until("patched")
-    time.sleep(chance.uniform(0, 0.05))  # the random moment
+    # After each fork the engine shares the page again. The kill comes anywhere in such a cycle.
+    cycle = 0.03
+    for _ in range(chance.randrange(3)):
+        start = time.monotonic()
+        target.read_until("forking")
+        cycle = time.monotonic() - start
+    time.sleep(chance.uniform(0, cycle))  # the random moment
     for name in chance.sample(victims, len(victims)):
         with contextlib.suppress(ProcessLookupError):
             signal.pidfd_send_signal(ours[name], signal.SIGKILL)

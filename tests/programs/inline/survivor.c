@@ -1,5 +1,5 @@
 /* survivor THREADS: stores and forks until its input ends, and checks its data all the while. It
- * says "patched" once its stores are. At the end it checks that nothing slows them any more. */
+ * forks once its stores are patched, and says so. At the end it checks that nothing slows them. */
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
@@ -75,8 +75,7 @@ int main(int argc, char **argv)
 {
     const long count = argc > 1 ? strtol(argv[1], NULL, 10) : 1;
     pthread_t threads[THREADS_MAX];
-    long made = 0, patched_bursts = 0, others = 0;
-    bool has_told = false;
+    long made = 0, bursts = 0, others = 0;
 
     setlinebuf(stdout);
     for (long i = 1; i < count; i++)
@@ -84,13 +83,11 @@ int main(int argc, char **argv)
     puts("ready");
     while (!poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0)) {
         store_burst(0, &made);
-        patched_bursts += is_patched(&page) ? 10 : has_told;
-        if (patched_bursts && !has_told)
-            has_told = puts("patched");
-        if (patched_bursts > 100) {
-            fork_and_check(&made);
-            patched_bursts = 0;
-        }
+        /* Once it has begun to fork, it also goes on without patches. */
+        if (is_patched(&page) ? ++bursts % 8 : !bursts || ++bursts % 64)
+            continue;
+        puts("forking");
+        fork_and_check(&made);
     }
     await_free_slots();
     store_burst(0, &made);
