@@ -99,6 +99,12 @@ def test_gdb_logs_patched_stores(program):
     assert "exited normally" in text
 
 
+def test_a_read_watch_keeps_the_engine_out(compile_program):
+    commands = ["tbreak main", "debugd run goals", "debugd watch --inline counter if new == 50000"]
+    text = gdb(compile_program(SOURCE), commands=[*commands, "rwatch neighbour", "continue"])
+    assert "another watch reports reads" in text and "counter: 49999 -> 50000" in text
+
+
 def test_an_ide_reads_pauses_and_steps(ctl, machine, program):
     target = ctl.waiting(program, "spins")
     with contextlib.closing(Editor(machine)) as editor:
@@ -204,8 +210,8 @@ def test_a_core_dump(ctl, program, scene, tmp_path, monkeypatch):
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 def test_exceptions_from_signal_handlers(ctl, compile_program, compiler):
     program = compile_program("inline/throws.cc", "-fnon-call-exceptions", compiler=compiler)
-    outcome = ctl.run("watch", "counter", "--engine", "inline", "--summary", "--", program)
-    assert "made" in outcome.succeeded().output + outcome.messages
+    outcome = ctl.json("watch", "counter", "--engine", "inline", "--summary", "--", program)
+    assert outcome.counts == (int(outcome.messages.split()[-1]), 0, 0)
 
 
 def test_forks_are_followed_and_patched(ctl, compile_program):
@@ -213,6 +219,12 @@ def test_forks_are_followed_and_patched(ctl, compile_program):
     outcome = ctl.json("watch", "counter", *words, "--", compile_program(SOURCE), "forks")
     made = sum(map(int, re.findall(r"made (\d+)", outcome.messages)))
     assert outcome.counts == (6, made - 6, 0) and len({hit["pid"] for hit in outcome.hits}) == 3
+
+
+@pytest.mark.parametrize("scene", ["remap", "addresses"])
+def test_the_programs_mappings_are_as_if_unwatched(ctl, compile_program, scene):
+    words = ["--engine", "inline", "--summary", "--", compile_program(SOURCE), scene]
+    assert "made" in ctl.json("watch", "counter", *words).messages
 
 
 def test_a_user_of_the_system_daemon(service, compile_program):

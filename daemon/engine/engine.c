@@ -195,6 +195,7 @@ struct error *engines_arm(struct probe *probe, enum engine_name kind)
     bool slots_are_full = false;
 
     probe->state = &probe->own_state;
+    target->wants_inline |= probe->wants_inline;
     /* Patched stores and copied instructions would pass the new probe unseen. */
     inline_withdraw(target);
     TRY(check_atomic_sequence(probe));

@@ -86,6 +86,7 @@ struct target {
     struct sampler *sampler; /* NULL unless it is being sampled */
     struct inliner *inliner; /* NULL unless the inline engine has a probe in it */
     bool is_inline_advised;
+    bool wants_inline;        /* some probe has asked for that engine */
     bool follows_forks;       /* the client is told of each child process, and can watch it */
     bool has_rival_slots;     /* another client has armed slots, which must see every access */
     bool has_aborted;         /* some probe has an `end_reason` or a `move_reason` */

@@ -21,8 +21,11 @@ static struct error *open_slot(const struct target *target, struct thread *threa
         (struct broker_request){BROKER_OPEN_SLOT, .tid = thread->tid, .access = slot->access,
                                 .address = slot->range.address, .size = slot->range.size},
         NULL, &event));
-    if (!event.count || !sigcont_pipe_open(sigcont, thread->tracee->pid) ||
-        !sigcont_pipe_follow(sigcont, &event.fds[0]))
+    /* The pipe's signal comes while the process is still traced, and so interrupts calls such as
+     * epoll_wait. That is worth it only for a hot variable, whose thread is often at a trap. */
+    if (!event.count ||
+        (target->wants_inline && (!sigcont_pipe_open(sigcont, thread->tracee->pid) ||
+                                  !sigcont_pipe_follow(sigcont, &event.fds[0]))))
         return error_errno("cannot set up a perf slot");
 
     const int fd = event.fds[0];

@@ -1,6 +1,7 @@
 /* debuggee SCENE [wait]: waits until its stores are patched, and then gives a debugger a reason to
  * stop it. */
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -9,7 +10,7 @@
 
 #include "patched.h"
 
-enum { ROUNDS = 8, MARK = 1234 };
+enum { ROUNDS = 8, MARK = 1234, PAGE = 4096 };
 
 volatile long counter, made, neighbour, goal = -1;
 static volatile bool is_over;
@@ -95,6 +96,39 @@ static void fork_twice(void)
     }
 }
 
+/* The child must get the page that was moved there, and not the one that the engine knew. */
+static void remap_and_fork(void)
+{
+    char *page = (char *)((uintptr_t)&counter & -PAGE);
+    char *copy = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    int status;
+
+    warm_up();
+    CHECK(mremap(memcpy(copy, page, PAGE), PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, page) ==
+          page);
+    bump(hot_place);
+    if (!fork())
+        _exit(counter != made);
+    CHECK(wait(&status) > 0 && !status);
+}
+
+static void *next_mapping(void)
+{
+    enum { SIZE = 1 << 20 };
+    void *address = mmap(NULL, SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    munmap(address, SIZE);
+    return address;
+}
+
+static void compare_addresses(void)
+{
+    const void *before = next_mapping();
+
+    warm_up();
+    CHECK(next_mapping() == before);
+}
+
 int main(int argc, char **argv)
 {
     const char *scene = argv[1];
@@ -117,6 +151,10 @@ int main(int argc, char **argv)
     }
     if (!strcmp(scene, "forks"))
         fork_twice();
+    if (!strcmp(scene, "remap"))
+        remap_and_fork();
+    if (!strcmp(scene, "addresses"))
+        compare_addresses();
     if (!strcmp(scene, "fault") || !strcmp(scene, "quit"))
         dump_core(*scene == 'f');
     CHECK(counter == made);
