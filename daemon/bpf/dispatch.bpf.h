@@ -163,7 +163,9 @@ VERIFIED_ONCE int fetch_patched_value(struct scratch *scratch, struct bpf_probe 
     if (!scratch || !probe)
         return 0;
 
-    const bool is_read = look_past_patched_stores(&probe->state, uses_gap, &scratch->view);
+    bool is_read = false;
+    for (int i = 0; i < INLINE_LOOKS && (!i || scratch->view.is_unsure); i++)
+        is_read = look_past_patched_stores(&probe->state, uses_gap, &scratch->view);
     value_copy(&scratch->hit.new, &scratch->view.new);
     scratch->has_value = false;
     scratch->flags = (scratch->flags & ~HIT_NO_NEW) | (is_read ? 0 : HIT_NO_NEW);

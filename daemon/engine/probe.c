@@ -118,8 +118,11 @@ static void read_new_value(const struct probe *probe, struct hit_event *hit)
 {
     const bool is_threaded = probe->target->tracee->threads->next;
     struct inline_view view;
+    bool is_read = false;
 
-    if (!probe_look(probe, is_threaded, &view))
+    for (int i = 0; i < INLINE_LOOKS && (!i || view.is_unsure); i++)
+        is_read = probe_look(probe, is_threaded, &view);
+    if (!is_read)
         hit->flags |= HIT_NO_NEW;
     else if (probe->state->progress)
         hit->flags |= inline_catch_up(probe->state, &view, is_threaded);

@@ -13,6 +13,10 @@ struct inline_view {
     uint64_t is_unsure; /* another thread was making a patched store meanwhile */
 };
 
+/* How often a trap's handler looks while the view is unsure. A thread that was in the middle of a
+ * store has finished it by the second look, and has published the gap by the third. */
+enum { INLINE_LOOKS = 3 };
+
 #define PROGRESS_VALUE(state, member)                                                              \
     ((state)->progress + offsetof(struct inline_progress, member) + (state)->address % 8)
 
