@@ -162,13 +162,19 @@ VERIFIED_ONCE int compare_bytes(const struct probe_state *state)
     return values_differ(&now, &state->old) ? BYTES_DIFFER : BYTES_SAME;
 }
 
+/* The view would not fit on the stack. Without room for it, the bytes count as changed. */
 VERIFIED_ONCE int compare_patched_bytes(const struct probe_state *state)
 {
-    struct inline_view view = {0};
+    struct scratch *scratch = claim_spare_scratch();
 
-    if (!look_past_patched_stores(state, true, &view))
-        return BYTES_ABSENT;
-    return inline_view_shows_change(&view) ? BYTES_DIFFER : BYTES_SAME;
+    if (!scratch)
+        return BYTES_DIFFER;
+    scratch->view = (struct inline_view){0};
+
+    const bool is_read = look_past_patched_stores(state, true, &scratch->view);
+    const bool differs = inline_view_shows_change(&scratch->view);
+    scratch->busy = 0;
+    return !is_read ? BYTES_ABSENT : differs ? BYTES_DIFFER : BYTES_SAME;
 }
 
 ALWAYS_INLINE enum comparison compare_probe(const struct bpf_probe *probe)
@@ -229,7 +235,7 @@ ALWAYS_INLINE void describe_call(struct call_walk *walk, const struct trap *trap
     }
 }
 
-/* This runs at each system call of a watched process, so it takes no scratch space.
+/* This runs at each system call of a watched process, so it seldom takes scratch space.
  * Returns whether it has found something for examine_probe(). */
 VERIFIED_ONCE int compare_next_probe(struct call_walk *walk)
 {
