@@ -164,7 +164,7 @@ VERIFIED_ONCE int fetch_patched_value(struct scratch *scratch, struct bpf_probe 
         return 0;
 
     bool is_read = false;
-    for (int i = 0; i < INLINE_LOOKS && (!i || scratch->view.is_unsure); i++)
+    for (int i = 0; i < INLINE_LOOKS && (!i || scratch->view.has_moved); i++)
         is_read = look_past_patched_stores(&probe->state, uses_gap, &scratch->view);
     value_copy(&scratch->hit.new, &scratch->view.new);
     scratch->has_value = false;

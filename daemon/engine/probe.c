@@ -120,7 +120,7 @@ static void read_new_value(const struct probe *probe, struct hit_event *hit)
     struct inline_view view;
     bool is_read = false;
 
-    for (int i = 0; i < INLINE_LOOKS && (!i || view.is_unsure); i++)
+    for (int i = 0; i < INLINE_LOOKS && (!i || view.has_moved); i++)
         is_read = probe_look(probe, is_threaded, &view);
     if (!is_read)
         hit->flags |= HIT_NO_NEW;

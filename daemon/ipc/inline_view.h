@@ -10,10 +10,11 @@
 struct inline_view {
     union value old, new;
     uint64_t position;  /* how many patched stores came before it */
-    uint64_t is_unsure; /* another thread was making a patched store meanwhile */
+    uint32_t is_unsure; /* another thread was making a patched store meanwhile */
+    uint32_t has_moved; /* and has got on with it, so even the new value is unknown */
 };
 
-/* How often a trap's handler looks while the view is unsure. A thread that was in the middle of a
+/* How often a trap's handler looks while the view `has_moved`. A thread that was in the middle of a
  * store has finished it by the second look, and has published the gap by the third. */
 enum { INLINE_LOOKS = 3 };
 
@@ -58,8 +59,9 @@ ALWAYS_INLINE bool inline_look(const struct probe_state *state, bool uses_gap,
         read(context, PROGRESS_VALUE(state, last), &view->old, size);
     read(context, state->progress, &after, sizeof after);
     view->position = before.version / 2;
-    view->is_unsure = (before.version ^ after.version) | (after.version & 1);
-    if (before.version != after.version)
+    view->has_moved = before.version != after.version;
+    view->is_unsure = view->has_moved | (after.version & 1);
+    if (view->has_moved)
         value_copy(&view->new, &view->old);
     return true;
 }
