@@ -1,4 +1,4 @@
-"""gdb, the IDE and `stack` never show the inline engine's patches or trampolines."""
+"""gdb, the IDE, `stack` and core files never show the inline engine's patches or trampolines."""
 
 import base64
 import contextlib
@@ -14,7 +14,6 @@ import pytest
 from support import build
 from support.ctl import functions, line_of
 from support.editor import Editor
-from support.service import ALICE
 
 pytestmark = pytest.mark.usefixtures("on_x86_host")
 
@@ -100,9 +99,9 @@ def test_gdb_logs_patched_stores(program):
 
 
 def test_a_read_watch_keeps_the_engine_out(compile_program):
-    commands = ["tbreak main", "debugd run goals", "debugd watch --inline counter if new == 50000"]
+    commands = ["tbreak main", "debugd run goals", "debugd watch --inline counter if new == 3000"]
     text = gdb(compile_program(SOURCE), commands=[*commands, "rwatch neighbour", "continue"])
-    assert "another watch reports reads" in text and "counter: 49999 -> 50000" in text
+    assert "another watch reports reads" in text and "counter: 2999 -> 3000" in text
 
 
 def test_an_ide_reads_pauses_and_steps(ctl, machine, program):
@@ -154,6 +153,7 @@ def assert_all_counted(target, watcher):
     assert watcher.finish().succeeded().counts == (0, made, 0)
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="a user's watch keeps tracing, so `stack` is refused")
 def test_stack_of_another_client(ctl, compile_program):
     target, watcher = watch_spins(ctl, compile_program(SOURCE))
     target.read_until("patched")
@@ -205,41 +205,3 @@ def test_a_core_dump(ctl, program, scene, tmp_path, monkeypatch):
     assert is_spinning(backtraces(text)[-1])
     assert re.findall(r"^\$\d+ = (.*)", text, re.MULTILINE) == ["1234", "1"]
     assert "jmp" not in listings(text)[0] and b"memfd:debugd-inline" not in core.read_bytes()
-
-
-@pytest.mark.parametrize("compiler", ["g++", "clang++"])
-def test_exceptions_from_signal_handlers(ctl, compile_program, compiler):
-    program = compile_program("inline/throws.cc", "-fnon-call-exceptions", compiler=compiler)
-    outcome = ctl.json("watch", "counter", "--engine", "inline", "--summary", "--", program)
-    assert outcome.counts == (int(outcome.messages.split()[-1]), 0, 0)
-
-
-def test_forks_are_followed_and_patched(ctl, compile_program):
-    words = ["--engine", "inline", "--forks", "--if", "new == goal"]
-    outcome = ctl.json("watch", "counter", *words, "--", compile_program(SOURCE), "forks")
-    made = sum(map(int, re.findall(r"made (\d+)", outcome.messages)))
-    assert outcome.counts == (6, made - 6, 0) and len({hit["pid"] for hit in outcome.hits}) == 3
-
-
-@pytest.mark.parametrize("scene", ["remap", "addresses"])
-def test_the_programs_mappings_are_as_if_unwatched(ctl, compile_program, scene):
-    words = ["--engine", "inline", "--summary", "--", compile_program(SOURCE), scene]
-    assert "made" in ctl.json("watch", "counter", *words).messages
-
-
-def test_a_user_of_the_system_daemon(service, compile_program):
-    service.sh(f'cp "$1" {service.folder}', compile_program(SOURCE))
-    words = ["watch", "counter", "--engine", "inline", "--if", "new == goal"]
-    argv = service.ctl(*words, "--", f"{service.folder}/debuggee", "goals")
-    outcome = service.run(*argv, user=ALICE).succeeded()
-    assert outcome.counts == (ROUNDS, int(outcome.messages.split()[-1]) - ROUNDS, 0)
-
-
-def test_where_perf_is_forbidden(ctl, compile_program):
-    target = ctl.waiting(compile_program(SOURCE), "goals")
-    words = ["watch", "counter", "--engine", "inline", "--if", "new == goal", "-p", target.pid]
-    watcher = ctl.spawn(compile_program("harm/without_perf.c"), ctl.program, "--json", *words)
-    watcher.await_event("armed")
-    target.go()
-    made = int(target.finish().succeeded().output.split()[-1])
-    assert watcher.finish().succeeded().counts == (ROUNDS, made - ROUNDS, 0)

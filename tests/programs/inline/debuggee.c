@@ -1,5 +1,4 @@
-/* debuggee SCENE [wait]: waits until its stores are patched, and then gives a debugger a reason to
- * stop it. */
+/* debuggee SCENE [wait]: waits until its stores are patched, and then plays the scene. */
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -71,8 +70,8 @@ static void dump_core(bool faults)
     neighbour = MARK;
     if (faults)
         hot_place = NULL;
-    else if (!timer_create(CLOCK_MONOTONIC, &event, &timer))
-        timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 3000000}, NULL);
+    else if (!timer_create(CLOCK_PROCESS_CPUTIME_ID, &event, &timer))
+        timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 20000000}, NULL);
     spin();
 }
 

@@ -84,7 +84,9 @@ int main(int argc, char **argv)
     while (!poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0)) {
         store_burst(0, &made);
         /* Once it has begun to fork, it also goes on without patches. */
-        if (is_patched(&page) ? ++bursts % 8 : !bursts || ++bursts % 64)
+        const bool is_fast = is_patched(&page);
+        bursts += is_fast || bursts;
+        if (!bursts || bursts % (is_fast ? 8 : 64))
             continue;
         puts("forking");
         fork_and_check(&made);
