@@ -264,8 +264,14 @@ static struct error *install(struct inliner *inliner, bool *is_final)
     images_load(&images, target);
     if (!plan_sites(inliner, &images) && (is_first || inliner->is_shared))
         return is_first ? postpone() : NULL;
-    if (is_first) {
+    if (is_first)
         TRY(check_running(inliner, &images));
+    TRY(target_trace(target, inliner->is_shared ? FREEZE_CODE : FREEZE_ALL));
+    if (!is_first && region_is_gone(inliner->region))
+        return postpone();
+    TRY(check_threads(inliner));
+    /* This reads all of the code. If the program ran meanwhile, its traps could fill the ring. */
+    if (is_first) {
         /* The stores have to make way for the hooks, so they are planned again. */
         forget_plans(inliner);
         if (!areas_plan_hooks(inliner->areas, target, &images))
@@ -273,10 +279,6 @@ static struct error *install(struct inliner *inliner, bool *is_final)
                           "call such as fork");
         plan_sites(inliner, &images);
     }
-    TRY(target_trace(target, inliner->is_shared ? FREEZE_CODE : FREEZE_ALL));
-    if (!is_first && region_is_gone(inliner->region))
-        return postpone();
-    TRY(check_threads(inliner));
     /* The program may have mapped more meanwhile. */
     if (areas_need_room(inliner->areas)) {
         images_done(&images);
