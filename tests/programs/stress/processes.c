@@ -34,8 +34,12 @@ static pid_t fork_between_writes(void)
     const long length = write_log->length;
 
     pthread_mutex_lock(&busy.lock);
+    /* Newer glibc blocks signals during fork, as during a spawn. The SIGCHLD of a quick child is
+     * then not discarded, and interrupts another thread's call. */
+    spawns_begun++;
 
     const pid_t child = fork();
+    spawns_ended++;
     pthread_mutex_unlock(&busy.lock);
     CHECK(child >= 0);
     if (!child) {
