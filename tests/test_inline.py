@@ -28,7 +28,9 @@ def made(outcome):
 
 
 def notices(outcome):
-    return " ".join(event["message"] for event in outcome.all("notice"))
+    """Without the ptrace engine's advice on system calls, which depends on the machine's speed."""
+    messages = [event["message"] for event in outcome.all("notice")]
+    return " ".join(text for text in messages if "--user-only" not in text)
 
 
 def assert_chained(hits):
