@@ -130,9 +130,9 @@ static bool only_names_memory(const ZydisDecodedInstruction *info)
     }
 }
 
-static bool is_masked(const ZydisDecodedInstruction *info)
+bool x86_is_masked(const struct x86_insn *x86)
 {
-    switch (info->mnemonic) {
+    switch (x86->info.mnemonic) {
     case ZYDIS_MNEMONIC_MASKMOVQ:
     case ZYDIS_MNEMONIC_MASKMOVDQU:
     case ZYDIS_MNEMONIC_VMASKMOVDQU:
@@ -142,7 +142,7 @@ static bool is_masked(const ZydisDecodedInstruction *info)
     case ZYDIS_MNEMONIC_VPMASKMOVQ:
         return true;
     default:
-        return info->avx.mask.reg > ZYDIS_REGISTER_K0;
+        return x86->info.avx.mask.reg > ZYDIS_REGISTER_K0;
     }
 }
 
@@ -214,7 +214,7 @@ static void add_memory(const struct x86_insn *x86, const ZydisDecodedOperand *so
     operand->scale = MAX(memory->scale, 1);
     operand->reads = source->actions & ZYDIS_OPERAND_ACTION_MASK_READ;
     operand->writes = source->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
-    operand->inexact = is_masked(&x86->info);
+    operand->inexact = x86_is_masked(x86);
     operand->element_size = source->element_size / 8;
     operand->mask = operand->element_size ? element_mask(&x86->info) : 0;
     operand->stepped = is_string(&x86->info);

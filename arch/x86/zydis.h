@@ -16,3 +16,5 @@ bool x86_insn_read(const struct arch *arch, const uint8_t *code, size_t size, st
 int x86_general(const struct x86_insn *x86, ZydisRegister name);
 /* The number of the vector register that an operand is, or -1. */
 int x86_operand_vector(const struct x86_insn *x86, size_t position);
+/* Whether a mask chooses which bytes of its memory operand it accesses. */
+bool x86_is_masked(const struct x86_insn *x86);

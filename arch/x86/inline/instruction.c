@@ -112,13 +112,8 @@ static bool has_inexact_operand(const struct x86_insn *x86)
     case ZYDIS_MNEMONIC_BTR:
     case ZYDIS_MNEMONIC_BTS:
         return x86->operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER;
-    case ZYDIS_MNEMONIC_VMASKMOVPS:
-    case ZYDIS_MNEMONIC_VMASKMOVPD:
-    case ZYDIS_MNEMONIC_VPMASKMOVD:
-    case ZYDIS_MNEMONIC_VPMASKMOVQ:
-        return true;
     default:
-        return x86->info.avx.mask.reg > ZYDIS_REGISTER_K0;
+        return x86_is_masked(x86);
     }
 }
 
