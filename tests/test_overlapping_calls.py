@@ -38,7 +38,8 @@ def check_counts_up(run, count):
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize(
     "scene",
-    ["vector", "brief", "offset", "seek", "unfinished", "child", "busy", "recv", "io_uring"],
+    ["vector", "brief", "offset", "seek", "early seek", "unfinished", "child", "busy"]
+    + ["recv", "io_uring"],
 )
 def test_a_write_that_overtakes_a_call(watch, engine, scene):
     hit, *_ = [hit for hit in watch(engine, scene).hits if hit["new"] == "101"]
@@ -49,6 +50,20 @@ def test_a_write_that_overtakes_a_call(watch, engine, scene):
 def test_a_write_after_the_kernel_has_cleared_a_thread_id(watch, engine):
     last = watch(engine, "exit").hits[-1]
     assert last["new"] == "101" and (last["old"] == "0" or last["uncertain"])
+
+
+def test_a_write_while_io_uring_may_be_reading_into_a_registered_buffer(watch):
+    assert [hit["uncertain"] for hit in watch("bpf", "registered").hits] == [False, True]
+
+
+@pytest.mark.parametrize("engine", ["bpf", "ptrace"])
+def test_a_handler_that_writes_its_own_frame(ctl, compile_program, on_x86_host, engine):
+    if engine == "bpf" and os.geteuid():
+        pytest.skip("the bpf engine needs root")
+    program = compile_program("harm/own_frame.c")
+    words = ["watch", "*saved", "--engine", engine, "--at", "ready", "--", program]
+    last = ctl.json(*words).hits[-1]
+    assert last["new"] == "3" and (last["old"] == "2" or last["uncertain"])
 
 
 @pytest.mark.parametrize("engine", ENGINES)

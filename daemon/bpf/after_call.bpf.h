@@ -346,7 +346,7 @@ int on_call_exit(const uint64_t *arguments)
     if (arguments[0] == (uint64_t)task)
         walk.exiting_thread = find_tid(task->thread_pid->level);
     if (walk.call.result && is_clone(&walk.call)) {
-        add_count(&dispatch_table->clones[address_space % BPF_CLONE_COUNTS], 1);
+        add_count(&dispatch_table->clones[address_space % BPF_ADDRESS_SPACE_COUNTS], 1);
         walk.has_forked = has_copied_memory(&walk.call);
     }
     if (for_all)

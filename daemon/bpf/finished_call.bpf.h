@@ -134,6 +134,9 @@ ALWAYS_INLINE struct call_effect find_call_effect(const struct finished_call *ca
         return (struct call_effect){result + kept, third > kept ? third - kept + PAGE - 1 : 0,
                                     true};
     }
+    /* io_uring_register, for buffers: the kernel then writes them through its own mapping */
+    if (call_is(call, 427, 427) && (second == 0 || second == 15 || second == 16))
+        return (struct call_effect){0, UINT64_MAX, true};
     if (call_is(call, 30, 397)) /* shmat, whose arguments do not give the size */
         return (struct call_effect){result, -result, true};
     return (struct call_effect){0};

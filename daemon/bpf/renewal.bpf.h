@@ -55,3 +55,10 @@ ALWAYS_INLINE bool is_reported_by_old_event(const struct bpf_slot *slot,
     return is_of_new_event(slot, cookie) &&
            has_active_event((uint64_t)BPF_CORE_READ(context, event), slot->old_cookie);
 }
+
+ALWAYS_INLINE void count_foreign_traps(struct bpf_slot *slot, uint64_t cookie, uint64_t count)
+{
+    add_count(&slot->foreign_traps, count);
+    if (is_of_new_event(slot, cookie))
+        add_count(&slot->new_foreign_traps, count);
+}

@@ -42,6 +42,10 @@ struct access_step {
     uint32_t access; /* HIT_READ and HIT_WRITE; 0 if the worker has to decode that */
 };
 
+struct event_count {
+    uint64_t event, count; /* a perf event's address, and its count of traps */
+};
+
 struct block {
     uint64_t words[32];
 };
@@ -67,6 +71,10 @@ struct scratch {
     /* The latest debug exception on this CPU, and the slots for which it has run the program. */
     uint64_t exception_hash;
     uint32_t exception, exception_slots[SLOTS_PER_EXCEPTION];
+
+    /* See own_reads.bpf.h. */
+    uint64_t reading_count;
+    struct event_count reading_events[SLOTS_PER_EXCEPTION];
 
     struct evaluation evaluation;
     struct inline_view view;

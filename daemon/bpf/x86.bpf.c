@@ -6,7 +6,7 @@
 #include "daemon/bpf/crash.bpf.h"
 #include "daemon/bpf/kernel_copy.bpf.h"
 #include "daemon/bpf/kernel_memory.bpf.h"
-#include "daemon/bpf/renewal.bpf.h"
+#include "daemon/bpf/own_reads.bpf.h"
 
 enum { USER_MODE = 3, I386_DATA_SEGMENT = 0x2b, RESULT_DURING_CALL = -38 /* -ENOSYS */ };
 
@@ -163,9 +163,8 @@ ALWAYS_INLINE bool is_near(uint64_t cursor, const struct probe_state *state)
 /* Handles a trap of the slot by which a watch for reads sees the kernel. Returns false if it is no
  * access of the program's.
  *
- * That slot also traps the reads of BPF programs, this one among them. Inside this program the
- * kernel only counts those, so the slot's count says nothing about lost hits. Elsewhere they come
- * outside the body of a system call, and with page faults disabled. */
+ * That slot also traps the reads of our other BPF programs. They come outside the body of a system
+ * call, and with page faults disabled. */
 VERIFIED_ONCE int take_kernel_access(struct scratch *scratch, struct bpf_probe *probe,
                                      uint32_t bpf_client)
 {
@@ -197,10 +196,10 @@ ALWAYS_INLINE bool take_access(struct trap *trap)
     struct probe_state *state = &trap->probe->state;
     struct scratch *scratch = trap->scratch;
 
-    if (!(scratch->flags & HIT_KERNEL) || !(state->flags & PROBE_READS) ||
-        (trap->subscriber_flags & SUBSCRIBER_MACHINE))
-        count_run(trap);
-    else if (!take_kernel_access(scratch, trap->probe, trap->bpf_client))
+    count_run(trap);
+    if ((scratch->flags & HIT_KERNEL) && (state->flags & PROBE_READS) &&
+        !(trap->subscriber_flags & SUBSCRIBER_MACHINE) &&
+        !take_kernel_access(scratch, trap->probe, trap->bpf_client))
         return false;
     scratch->hit.flags |= trap->subscriber_flags & SUBSCRIBER_WIDER ? HIT_NEARBY : 0;
     if ((state->flags & PROBE_SPLIT) && !scratch->has_exception)
@@ -324,8 +323,7 @@ struct sample {
     uint64_t registers[X86_FS_BASE], period, address;
 };
 
-SEC("perf_event")
-int on_slot(void *context)
+ALWAYS_INLINE int handle_event(void *context, const struct bpf_dispatch_table *dispatch_table)
 {
     const struct slot_event event = read_slot_event(context);
     struct trap trap;
@@ -337,17 +335,14 @@ int on_slot(void *context)
             after_fault(event.cookie.word, address);
         return 0;
     }
-    const struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
-    if (!dispatch_table || !slot_trap_begin(&trap, context, &event))
+    if (!slot_trap_begin(&trap, context, &event))
         return 0;
 
     struct scratch *scratch = trap.scratch;
     struct bpf_slot *slot = slot_at(dispatch_table, event.cookie.slot);
     if (is_in_forked_child(slot, trap.task) ||
         is_reported_by_old_event(slot, context, event.cookie.word)) {
-        add_count(&slot->foreign_traps, 1 + scratch->skips);
-        if (is_of_new_event(slot, event.cookie.word))
-            add_count(&slot->new_foreign_traps, 1 + scratch->skips);
+        count_foreign_traps(slot, event.cookie.word, 1 + scratch->skips);
         return 0;
     }
     scratch->flags |= is_in_child(slot->process, trap.task) * HIT_BY_CHILD;
@@ -361,6 +356,22 @@ int on_slot(void *context)
         bpf_loop(BPF_SLOT_SUBSCRIBERS_MAX, handle_more, &trap, 0);
     if (slot->flags & SLOT_HAS_OTHER_PROCESSES)
         pass_value_to_other_processes(scratch);
+    return 0;
+}
+
+SEC("perf_event")
+int on_slot(struct bpf_perf_event_data_kern *context)
+{
+    const struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
+    struct trap trap = {.scratch = claim_scratch(bpf_get_smp_processor_id(), 1)};
+
+    if (!dispatch_table || !trap.scratch)
+        return 0;
+    if (may_trap_own_reads(dispatch_table))
+        begin_own_reads(trap.scratch, (uint64_t)BPF_CORE_READ(context, event));
+    handle_event(context, dispatch_table);
+    if (trap.scratch->reading_count)
+        bpf_loop(2 * SLOTS_PER_EXCEPTION, end_more_reads, &trap, 0);
     return 0;
 }
 

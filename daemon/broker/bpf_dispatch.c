@@ -274,6 +274,13 @@ static void note_other_process(const struct bpf_slot *slot, struct bpf_slot *oth
         other->flags |= SLOT_HAS_OTHER_PROCESSES;
 }
 
+static void count_kernel_read_slot(const struct bpf_dispatch *dispatch, const struct bpf_slot *slot,
+                                   int more)
+{
+    if (slot->flags & SLOT_KERNEL_READS)
+        dispatch->shared->kernel_read_slots[slot->address_space % BPF_ADDRESS_SPACE_COUNTS] += more;
+}
+
 static void add_to_bucket(struct bpf_dispatch *dispatch, uint32_t index)
 {
     HOLD(&dispatch->lock);
@@ -284,6 +291,7 @@ static void add_to_bucket(struct bpf_dispatch *dispatch, uint32_t index)
         note_other_process(slot, &slots[other]);
         note_other_process(&slots[other], slot);
     }
+    count_kernel_read_slot(dispatch, slot, 1);
     slot->next_in_bucket = *first;
     __atomic_store_n(first, index, __ATOMIC_SEQ_CST);
 }
@@ -295,6 +303,7 @@ static void remove_from_bucket(struct bpf_dispatch *dispatch, uint32_t index)
     struct bpf_slot *slots = dispatch->shared->slots, *slot = &slots[index];
     uint16_t *link = bucket_for(dispatch, slot);
 
+    count_kernel_read_slot(dispatch, slot, -1);
     while (*link != index)
         link = &slots[*link].next_in_bucket;
     __atomic_store_n(link, slot->next_in_bucket, __ATOMIC_SEQ_CST);
@@ -347,7 +356,7 @@ uint64_t dispatch_clones(const struct bpf_dispatch *dispatch, uint32_t index)
 {
     const uint64_t address_space = dispatch->shared->slots[index].address_space;
 
-    return __atomic_load_n(&dispatch->shared->clones[address_space % BPF_CLONE_COUNTS],
+    return __atomic_load_n(&dispatch->shared->clones[address_space % BPF_ADDRESS_SPACE_COUNTS],
                            __ATOMIC_SEQ_CST);
 }
 

@@ -126,8 +126,8 @@ static struct error *take_piece(struct reservation *reservation,
         wanted.exclude_kernel = false;
         return take_slot(reservation, request, &wanted, new_slots);
     }
-    /* A slot that traps on the kernel's reads counts those of our own BPF program too. So that is a
-     * second slot, and the first one's count stays exact. System-wide, it traps only writes. */
+    /* A slot that traps on the kernel's reads also counts those of other tools' BPF programs. So
+     * that is a second slot, which can be given up. System-wide, it traps only writes. */
     if (kernel_writes && request->access != ACCESS_WRITE && arch_host()->slots.traps_after) {
         TRY(take_slot(reservation, request, &wanted, new_slots));
         if (request->pid == WHOLE_MACHINE)
@@ -257,11 +257,7 @@ static void unsubscribe(struct reservation *reservation, bool only_spare)
 
         if (only_spare && !subscriber->slot->attributes.exclude_user)
             continue;
-
-        const bool counts_own_reads =
-            subscriber->slot->attributes.exclude_user && slot_keeps_old_value(subscriber->slot);
-        const uint64_t count = slot_leave(subscriber);
-        reservation->count += counts_own_reads ? 0 : count;
+        reservation->count += slot_leave(subscriber);
         reservation->was_refused |=
             dispatch_remove_subscriber(reservation->client->registry->dispatch, subscriber->index);
         array_erase(reservation->subscribers, i);

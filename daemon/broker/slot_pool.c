@@ -235,7 +235,9 @@ struct error *slot_tie(struct slot *slot, pid_t tid, bool *is_shared)
         TRY(dispatch_hook_calls(pool->registry->dispatch));
     pool->hooks_calls = true;
     return dispatch_tie_slot(pool->registry->dispatch, slot->index, tid,
-                             slot->tid ? SLOT_ONE_THREAD : children, is_shared);
+                             (slot->tid ? SLOT_ONE_THREAD : children) |
+                                 (own->exclude_user ? SLOT_KERNEL_READS : 0),
+                             is_shared);
 }
 
 /* A slot that traps after the access cannot tell that the page was discarded before it, as free()

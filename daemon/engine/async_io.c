@@ -5,8 +5,6 @@
 #include <fcntl.h>
 #include <linux/io_uring.h>
 
-#define IO_URING_PATH "anon_inode:[io_uring]"
-
 enum { AIO_RING_TAIL_OFFSET = 12 }; /* in the kernel's struct aio_ring, which libaio reads too */
 
 struct async_io {
@@ -27,21 +25,29 @@ static void note_ring(const struct mapping *mapping, void *context)
         array_push(queues->aio_rings, &mapping->start);
 }
 
-static void find_uring_fds(struct async_io *queues, int live)
+void target_visit_files(const struct target *target, file_visitor *visit, void *context)
 {
+    AUTO_CLOSE const int live = proc_open_live(target->dir);
     const int dir = openat(live, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *listing = dir < 0 ? NULL : fdopendir(dir);
 
     if (!listing)
         return;
     for (const struct dirent *entry; (entry = readdir(listing));) {
-        char path[sizeof IO_URING_PATH + 1] = "";
+        char path[128] = "";
 
-        if (readlinkat(dir, entry->d_name, path, sizeof path - 1) > 0 &&
-            !strcmp(path, IO_URING_PATH))
-            array_push(queues->uring_fds, &(int){(int)strtol(entry->d_name, NULL, 10)});
+        if (readlinkat(dir, entry->d_name, path, sizeof path - 1) > 0)
+            visit(live, (int)strtol(entry->d_name, NULL, 10), path, context);
     }
     closedir(listing);
+}
+
+static void note_uring_fd(UNUSED int live, int fd, const char *path, void *context)
+{
+    const struct async_io *queues = context;
+
+    if (!strcmp(path, IO_URING_PATH))
+        array_push(queues->uring_fds, &fd);
 }
 
 /* Returns the number after the first `key`, or -1. */
@@ -54,13 +60,11 @@ static long info_number(const char *info, const char *key)
 
 static void find_queues(struct async_io *queues)
 {
-    AUTO_CLOSE const int live = proc_open_live(queues->target->dir);
-
     utarray_clear(queues->aio_rings);
     utarray_clear(queues->uring_fds);
     queues->maps_io_uring = false;
     proc_mappings(queues->target->dir, note_ring, queues);
-    find_uring_fds(queues, live);
+    target_visit_files(queues->target, note_uring_fd, queues);
 }
 
 /* Whether a request may have filled a part of its buffer, and be waiting for the rest. The text
@@ -70,12 +74,15 @@ static bool has_partial_request(const char *info)
 {
     long open = (int32_t)(info_number(info, "\nSqHead:") - info_number(info, "\nCqTail:"));
 
-    for (const char *line = info; open > 0 && (line = strstr(line + 1, "\n  op="));) {
+    for (const char *line = info; (line = strstr(line + 1, "\n  op="));) {
         const long operation = info_number(line, "op=");
 
-        open -= operation != IORING_OP_RECV && operation != IORING_OP_RECVMSG;
+        if (operation == IORING_OP_RECV || operation == IORING_OP_RECVMSG)
+            return true;
+        open--;
     }
-    return open > 0;
+    /* Multishot requests complete more than once, and then nothing tells how many are open. */
+    return open != 0;
 }
 
 /* False if some queue's position is unknown. A program may close a ring's descriptor and go on

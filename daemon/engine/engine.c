@@ -288,7 +288,10 @@ void engines_on_stop(struct target *target, struct thread *thread)
     inline_on_stop(target, thread);
     if (target->awaiting_probes && (thread->stop.kind == STOP_CALL_EXIT || thread->stop.ends_step))
         probes_find_new_mappings(target, thread);
-    if (thread->stop.kind == STOP_CALL_ENTRY) {
+    if (thread->stop.kind == STOP_SIGNAL) {
+        CATCHING_PROBES_FOREACH (probe, target, BY_SLOTS)
+            open_calls_note_signal(probe->open_calls, thread);
+    } else if (thread->stop.kind == STOP_CALL_ENTRY) {
         CATCHING_PROBES_FOREACH (probe, target, BY_SLOTS)
             probe_note_call_entry(probe, thread);
         CATCHING_PROBES_FOREACH (probe, target, BY_STEPPING)

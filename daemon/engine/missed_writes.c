@@ -84,11 +84,25 @@ static void follow_call(struct probe *probe, const struct thread *thread)
         find_async_io(probe);
 }
 
+void probe_take_missed_write(struct probe *probe)
+{
+    probe_notice_missed_write(probe);
+    if (!probe->tid || (probe->state->flags & PROBE_SHARED) ||
+        proc_stat(probe->target->dir, 0, STAT_THREADS) < 2 || target_is_forbidden(probe->target))
+        return;
+    __atomic_fetch_or(&probe->state->flags, PROBE_SHARED, __ATOMIC_SEQ_CST);
+    probe->is_sharing_told = true;
+    probe_notice(probe,
+                 "another thread may be writing thread %d's copy, which no slot sees, so its old "
+                 "values are uncertain from now on",
+                 probe->tid);
+}
+
 /* The filters have to see the flag too, since --changes lets an uncertain hit through. */
 static void mark_next_hit_uncertain(struct probe *probe)
 {
     __atomic_fetch_or(&probe->state->pending_flags, HIT_UNCERTAIN, __ATOMIC_SEQ_CST);
-    probe_notice_missed_write(probe);
+    probe_take_missed_write(probe);
 }
 
 void probe_explain_change(struct probe *probe, const struct thread *current)

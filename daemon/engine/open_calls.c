@@ -6,7 +6,7 @@
 #include "daemon/engine/shared_address_space.h"
 #include "daemon/engine/syscall_effect.h"
 
-enum { AWAKE = -1 };
+enum { AWAKE = -1, FRAME_REACH = 32 << 10 };
 
 struct open_call {
     pid_t tid;
@@ -20,13 +20,16 @@ struct open_call {
 struct open_calls {
     const struct probe *probe;
     UT_array *list;
+    pid_t
+        signalled; /* the thread that last stopped for a signal, and has made no call since; or 0 */
+    uint64_t signalled_sp;
 };
 
 struct open_calls *open_calls_new(const struct probe *probe)
 {
     struct open_calls *calls = NEW(struct open_calls);
 
-    *calls = (struct open_calls){probe, ARRAY_NEW(struct open_call)};
+    *calls = (struct open_calls){probe, .list = ARRAY_NEW(struct open_call)};
     MEMORY_THREADS_FOREACH (thread, probe->target->tracee)
         if (thread->in_call)
             open_calls_enter(calls, thread);
@@ -41,20 +44,58 @@ void open_calls_free(struct open_calls *calls)
     free(calls);
 }
 
-void open_calls_enter(struct open_calls *calls, const struct thread *thread)
-{
-    open_calls_leave(calls, thread);
-    if (calls)
-        array_push(calls->list, &(struct open_call){thread->tid, .harmless_sleep = AWAKE});
-}
-
-void open_calls_leave(struct open_calls *calls, const struct thread *thread)
+static void remove_call(struct open_calls *calls, const struct thread *thread)
 {
     for (size_t i = calls ? utarray_len(calls->list) : 0; i-- > 0;)
         if (ARRAY_DATA(struct open_call, calls->list)[i].tid == thread->tid) {
             array_erase(calls->list, i);
             return;
         }
+}
+
+void open_calls_enter(struct open_calls *calls, const struct thread *thread)
+{
+    remove_call(calls, thread);
+    if (calls)
+        array_push(calls->list, &(struct open_call){thread->tid, .harmless_sleep = AWAKE});
+}
+
+void open_calls_leave(struct open_calls *calls, const struct thread *thread)
+{
+    remove_call(calls, thread);
+    if (calls && calls->signalled == thread->tid)
+        calls->signalled = 0;
+}
+
+static uint64_t stack_pointer(struct thread *thread)
+{
+    return thread_registers(thread)->value[thread->tracee->arch->sp];
+}
+
+void open_calls_note_signal(struct open_calls *calls, struct thread *thread)
+{
+    if (!calls)
+        return;
+    calls->signalled = thread->tid;
+    calls->signalled_sp = stack_pointer(thread);
+}
+
+/* The frame lies below the interrupted stack pointer or, on an alternate stack, above the
+ * handler's. The thread's first hit gives the bytes' value again. */
+static bool may_lie_in_frame(struct open_calls *calls, struct thread *self)
+{
+    const uint64_t address = calls->probe->state->address, before = calls->signalled_sp;
+
+    if (!calls->signalled)
+        return false;
+
+    const bool is_below = before - address - 1 < FRAME_REACH;
+    if (calls->signalled != self->tid)
+        return is_below;
+    calls->signalled = 0;
+
+    const uint64_t sp = stack_pointer(self);
+    return is_below || (address - sp < FRAME_REACH && before - sp + FRAME_REACH > 2 * FRAME_REACH);
 }
 
 /* The table of calls counts these as writes, because they need pages that can be written. */
@@ -117,12 +158,12 @@ static long identify_sleep(const struct thread *thread)
                : AWAKE;
 }
 
-bool open_calls_cast_doubt(struct open_calls *calls, const struct thread *self, bool has_changed)
+bool open_calls_cast_doubt(struct open_calls *calls, struct thread *self, bool has_changed)
 {
-    bool is_in_doubt = false;
-
     if (!calls)
         return false;
+
+    bool is_in_doubt = !thread_is_leaving_call(self) && may_lie_in_frame(calls, self);
     drop_harmless(calls, self);
     ARRAY_FOREACH (struct open_call, call, calls->list) {
         const struct thread *thread = thread_of(calls, call);

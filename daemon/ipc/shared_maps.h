@@ -18,7 +18,7 @@ enum {
     BPF_COUNT_CACHE = 512,
     BPF_LANES = 32,
     BPF_BUCKETS = 1 << 13,
-    BPF_CLONE_COUNTS = 64,
+    BPF_ADDRESS_SPACE_COUNTS = 64,
     BPF_CALL_EXITS = 1 << 11,
     BPF_SPARE_SCRATCHES = 4, /* beyond one for each CPU, for programs that can be preempted */
 };
@@ -47,6 +47,7 @@ enum slot_flag {
     SLOT_HAS_OTHER_PROCESSES = 1 << 2,
     /* It is system-wide and has stopped an exclusive sequence, so each CPU switches it off. */
     SLOT_IS_BLOCKED = 1 << 3,
+    SLOT_KERNEL_READS = 1 << 4, /* on x86: it traps the kernel's reads, and so the BPF program's */
 };
 
 /* The program that a slot is on. An exec, or another process with the same pid, has another stack.
@@ -66,7 +67,7 @@ struct bpf_slot {
     uint64_t address_space;  /* see address_space_of() */
     int32_t process, thread; /* as the kernel numbers them; `thread` only with SLOT_ONE_THREAD */
     uint16_t next_in_bucket, flags;
-    /* Traps that are no accesses: of forked children, on their own copies of the bytes, and of a
+    /* Traps that are no accesses: of our own reads, of forked children on their copies, and of a
      * new event beside the old one that it replaces. */
     uint64_t foreign_traps;
     uint64_t old_cookie;        /* of the events that are being replaced, or 0 */
@@ -110,9 +111,10 @@ struct bpf_dispatch_table {
     uint64_t machine_slot; /* on arm64: any system-wide slot on a user address */
     uint64_t last_counts[BPF_COUNT_CACHE];
     uint16_t buckets[BPF_BUCKETS]; /* a hash table of the slots that have an address space */
-    uint64_t
-        clones[BPF_CLONE_COUNTS]; /* new threads and processes, by their creator's address space */
-    struct call_exit call_exits[BPF_CALL_EXITS]; /* a cache, by thread and subscriber */
+    uint64_t clones[BPF_ADDRESS_SPACE_COUNTS]; /* new threads and processes, by their creator's
+                                                  address space */
+    uint32_t kernel_read_slots[BPF_ADDRESS_SPACE_COUNTS]; /* with SLOT_KERNEL_READS, likewise */
+    struct call_exit call_exits[BPF_CALL_EXITS];          /* a cache, by thread and subscriber */
     struct bpf_slot slots[BPF_SUBSCRIBERS_MAX];
     struct bpf_subscriber subscribers[BPF_SUBSCRIBERS_MAX];
 };

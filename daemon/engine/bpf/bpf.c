@@ -4,6 +4,7 @@
 
 #include "arch/slots.h"
 #include "base/clock.h"
+#include "daemon/engine/bpf/open_files.h"
 #include "daemon/engine/bpf/reader.h"
 #include "daemon/engine/bpf/uprobe.h"
 #include "daemon/engine/engine.h"
@@ -188,6 +189,7 @@ static struct error *arm_probe(struct probe *probe)
     if (probe->state->size <= VALUE_MAX)
         probe_remember(probe);
     TRY(probe->state->size ? arm_slots(probe) : arm_code(probe));
+    probe_examine_open_files(probe);
     bpf_reader_start(probe);
     return NULL;
 }

@@ -11,8 +11,10 @@
 #include "arch/arm64/exclusive.h"
 #include "base/clock.h"
 #include "daemon/engine/bpf/attribute_trap.h"
+#include "daemon/engine/bpf/open_files.h"
 #include "daemon/engine/bpf/renewal_timer.h"
 #include "daemon/engine/mappings.h"
+#include "daemon/engine/missed_writes.h"
 #include "daemon/engine/unmapped.h"
 
 #define POLL_INTERVAL MILLISECOND
@@ -67,7 +69,7 @@ static void deliver_untrapped(struct probe *probe, struct hit_event *hit,
     if (effect == EFFECT_NONE || (effect == EFFECT_ANYWHERE && has_other_cause)) {
         drop(probe, hit, false);
         if (!was_late_trap)
-            probe_notice_missed_write(probe);
+            probe_take_missed_write(probe);
         return;
     }
     hit->flags |= effect == EFFECT_ANYWHERE ? HIT_UNCERTAIN : 0;
@@ -182,11 +184,17 @@ static void deliver_crash(const struct target *target, struct hit_event *crash)
     target_emit(target, &crash->event);
 }
 
+static void check_other_writers(struct probe *probe)
+{
+    probe_examine_open_files(probe);
+    probe_check_sharing(probe);
+}
+
 /* PROBE_REMAPPED stays set if the process has ended, and its mappings can no longer be read. */
 static void check_new_mapping(struct probe *probe, struct hit_event *hit)
 {
     if (probe->state->flags & PROBE_REMAPPED)
-        probe_check_sharing(probe);
+        check_other_writers(probe);
     if (probe->state->flags & (PROBE_SHARED | PROBE_REMAPPED))
         hit->flags |= HIT_UNCERTAIN;
     hit->flags &= ~HIT_REMAPPED;
@@ -222,6 +230,8 @@ static bool take_record(struct bpf_reader *reader, const struct hit_event *recor
         entry->probe->last_threaded_hit = hit->event.time;
     if (hit->flags & HIT_REMAPPED)
         check_new_mapping(entry->probe, hit);
+    if (!(hit->flags & HIT_CRASH) && probe_may_overlap_request(entry->probe, hit->event.time))
+        hit->flags |= HIT_UNCERTAIN;
     if (hit->flags & HIT_CRASH) {
         release_all_held(reader, 0, UINT64_MAX);
         deliver_crash(entry->probe->target, hit);
@@ -333,7 +343,7 @@ static void handle_alarms(struct bpf_reader *reader, uint32_t index)
         renewal_timer_start(entry->renewal);
     }
     if (alarms & ALARM_REMAPPED)
-        probe_check_sharing(probe);
+        check_other_writers(probe);
     if (alarms & ALARM_STEP_CANCELLED) {
         add_count(&probe->state->drops.lost, 1);
         probe_notice(probe, "another tracer resumed a thread in the middle of an access, and Linux "

@@ -29,7 +29,7 @@ struct {
 static char child_stack[STACK] __attribute__((aligned(16)));
 static const long hundred = 100;
 static volatile int is_over;
-static int sockets[2], faults;
+static int sockets[2], faults, positioned;
 static char *source; /* two pages: the first starts with 100, and reading the second blocks */
 
 static void require(long succeeded)
@@ -97,6 +97,12 @@ static void *write_at_offset(void *unused)
     return unused;
 }
 
+static void *write_at_position(void *unused)
+{
+    require(write(positioned, source, 2 * PAGE) > 0);
+    return unused;
+}
+
 static void *seek_and_write(void *unused)
 {
     const int fd = open("/proc/self/mem", O_RDWR);
@@ -134,6 +140,11 @@ static void blocked_offset(void)
 static void blocked_seek(void)
 {
     overtake_blocked(seek_and_write, LONG_US);
+}
+
+static void blocked_after_early_seek(void)
+{
+    overtake_blocked(write_at_position, LONG_US);
 }
 
 static void blocked_until_the_end(void)
@@ -235,6 +246,25 @@ static void half_received_by_io_uring(void)
     require(syscall(SYS_io_uring_enter, ring, 1, 0, 0, NULL, 0) == 1);
     is_over = 1;
     overtake();
+}
+
+/* From outside, a timeout looks just like a read that has filled a part, and waits for the disk. */
+static void beside_registered_read(void)
+{
+    static const struct __kernel_timespec hour = {3600, 0};
+    struct io_uring_params layout = {0};
+    const int ring = syscall(SYS_io_uring_setup, 1, &layout);
+
+    require(ring >= 0 && !syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS,
+                                  &(struct iovec){&watched, PAGE}, 1));
+
+    char *queues = map(PAGE, MAP_SHARED, ring, IORING_OFF_SQ_RING);
+    *(struct io_uring_sqe *)map(PAGE, MAP_SHARED, ring, IORING_OFF_SQES) =
+        (struct io_uring_sqe){.opcode = IORING_OP_TIMEOUT, .addr = (uintptr_t)&hour, .len = 1};
+    __atomic_store_n((unsigned *)(queues + layout.sq_off.tail), 1, __ATOMIC_RELEASE);
+    require(syscall(SYS_io_uring_enter, ring, 1, 0, 0, NULL, 0) == 1);
+    add_one();
+    usleep(LONG_US);
 }
 
 static void *exit_and_clear(void *unused)
@@ -351,6 +381,8 @@ static const struct scene {
     {"brief", briefly_blocked_vector},
     {"offset", blocked_offset},
     {"seek", blocked_seek},
+    {"early seek", blocked_after_early_seek},
+    {"registered", beside_registered_read},
     {"unfinished", blocked_until_the_end},
     {"child", blocked_child},
     {"busy", busy_vector},
@@ -369,6 +401,10 @@ int main(int argc, char **argv)
 
     while (strcmp(scene->name, argv[1]) != 0)
         scene++;
+    if (scene->run == blocked_after_early_seek) {
+        positioned = open("/proc/self/mem", O_RDWR);
+        require(lseek64(positioned, (uintptr_t)&watched, SEEK_SET) > 0);
+    }
     ready(argc, argv);
     add_one();
     scene->run();

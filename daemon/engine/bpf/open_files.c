@@ -1,0 +1,62 @@
+/* Looks through a process's descriptors for /proc/PID/mem and for io_uring's registered buffers. */
+#include "daemon/engine/bpf/open_files.h"
+
+#include <fnmatch.h>
+
+#include "base/clock.h"
+#include "daemon/engine/async_io.h"
+#include "daemon/ipc/shared_maps.h"
+
+/* `info` has a line "INDEX: 0xADDRESS/SIZE" for each registered buffer. */
+static bool has_registered_bytes(const char *info, const struct probe_state *state)
+{
+    for (const char *at = strstr(info, "\nUserBufs:"); at && (at = strstr(at + 1, ": 0x"));) {
+        char *rest;
+        const uint64_t address = strtoull(at + 1, &rest, 16);
+
+        if (*rest == '/' &&
+            ranges_overlap(address, strtoull(rest + 1, NULL, 10), state->address, state->size))
+            return true;
+    }
+    return false;
+}
+
+static void examine_file(int live, int fd, const char *path, void *context)
+{
+    struct probe *probe = context;
+    const struct probe_state *state = probe->state;
+    const bool is_ring = !strcmp(path, IO_URING_PATH);
+
+    if (is_ring ? probe->async_io != NULL : fnmatch("*/proc/*/mem", path, 0) != 0)
+        return;
+
+    AUTO_FREE char *name = xasprintf("fdinfo/%d", fd);
+    if (is_ring) {
+        AUTO_FREE char *info = proc_read(live, name, NULL);
+
+        /* The kernel leaves out the list while the ring is locked. */
+        if (info && (!strstr(info, "\nUserBufs:") || has_registered_bytes(info, state)))
+            probe->async_io = async_io_find(probe->target);
+        return;
+    }
+
+    const uint64_t offset = proc_number(live, name, "pos", 0);
+    if (offset > state->address / 2 && offset < state->address + state->size)
+        ((struct bpf_probe *)probe->state)->position = (struct file_position){fd, offset};
+}
+
+void probe_examine_open_files(struct probe *probe)
+{
+    if (probe->target->arch->slots.traps_after && probe->target->pid != WHOLE_MACHINE &&
+        probe_wants_kernel_writes(probe) && !probe->tid)
+        target_visit_files(probe->target, examine_file, probe);
+}
+
+bool probe_may_overlap_request(struct probe *probe, uint64_t time)
+{
+    if (!probe->async_io)
+        return false;
+    if (time > probe->requests_seen_at && async_io_may_have_written(probe->async_io))
+        probe->requests_seen_at = clock_now();
+    return time <= probe->requests_seen_at;
+}
