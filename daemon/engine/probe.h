@@ -51,7 +51,8 @@ struct probe {
     bool has_async_write;      /* a request has completed, and the bytes are yet to be compared */
     struct open_calls *open_calls; /* NULL unless the engine traces, and remembers the old value */
     uint64_t last_threaded_hit;    /* on the bpf engine: the time of the latest with HIT_THREADED */
-    uint64_t requests_seen_at;     /* on the bpf engine: when `async_io` last showed activity */
+    /* On the bpf engine: when `async_io` was found, and when it last showed activity. */
+    uint64_t registered_at, requests_seen_at;
     pid_t reported_caller;    /* its call was made a hit before its own stop was handled; or 0 */
     struct drop_counts carry; /* counts that go out with its next record */
     enum sharing sharing;

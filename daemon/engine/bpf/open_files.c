@@ -37,6 +37,7 @@ static void examine_file(int live, int fd, const char *path, void *context)
         /* The kernel leaves out the list while the ring is locked. */
         if (info && (!strstr(info, "\nUserBufs:") || has_registered_bytes(info, state)))
             probe->async_io = async_io_find(probe->target);
+        probe->registered_at = clock_now();
         return;
     }
 
@@ -52,9 +53,12 @@ void probe_examine_open_files(struct probe *probe)
         target_visit_files(probe->target, examine_file, probe);
 }
 
-bool probe_may_overlap_request(struct probe *probe, uint64_t time)
+bool probe_may_overlap_request(struct probe *probe, const struct hit_event *hit)
 {
-    if (!probe->async_io)
+    const uint64_t time = hit->event.time;
+
+    /* An earlier hit that came after the buffer was registered has that flag. */
+    if (!probe->async_io || (time < probe->registered_at && !(hit->flags & HIT_REMAPPED)))
         return false;
     if (time > probe->requests_seen_at && async_io_may_have_written(probe->async_io))
         probe->requests_seen_at = clock_now();

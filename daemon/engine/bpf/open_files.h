@@ -10,4 +10,4 @@ void probe_examine_open_files(struct probe *probe);
 
 /* Whether an io_uring request may have written the bytes, and not completed, at the time of a hit.
  */
-bool probe_may_overlap_request(struct probe *probe, uint64_t time);
+bool probe_may_overlap_request(struct probe *probe, const struct hit_event *hit);

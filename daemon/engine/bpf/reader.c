@@ -197,7 +197,6 @@ static void check_new_mapping(struct probe *probe, struct hit_event *hit)
         check_other_writers(probe);
     if (probe->state->flags & (PROBE_SHARED | PROBE_REMAPPED))
         hit->flags |= HIT_UNCERTAIN;
-    hit->flags &= ~HIT_REMAPPED;
 }
 
 /* The module has decoded the instruction or the system call, and has applied the filters. */
@@ -230,8 +229,9 @@ static bool take_record(struct bpf_reader *reader, const struct hit_event *recor
         entry->probe->last_threaded_hit = hit->event.time;
     if (hit->flags & HIT_REMAPPED)
         check_new_mapping(entry->probe, hit);
-    if (!(hit->flags & HIT_CRASH) && probe_may_overlap_request(entry->probe, hit->event.time))
+    if (!(hit->flags & HIT_CRASH) && probe_may_overlap_request(entry->probe, hit))
         hit->flags |= HIT_UNCERTAIN;
+    hit->flags &= ~HIT_REMAPPED;
     if (hit->flags & HIT_CRASH) {
         release_all_held(reader, 0, UINT64_MAX);
         deliver_crash(entry->probe->target, hit);
