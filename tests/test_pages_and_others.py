@@ -25,6 +25,21 @@ def test_a_killed_owner_frees_its_mutex(
     watcher.finish()
 
 
+def test_a_robust_list_gets_no_write_that_its_owner_could_not_make(
+    ctl, compile_program, on_x86_host, tmp_path
+):
+    file = tmp_path / "read-only"
+    target = ctl.spawn(compile_program("pages/read_only_mutex.c"), file)
+    target.read_until("ready")
+    before = file.read_bytes()
+    watcher = ctl.start("watch", "shared->data", "--engine", "pages", "--json", "-p", target.pid)
+    watcher.await_event("armed")
+    target.go()
+    target.finish()
+    watcher.finish()
+    assert file.read_bytes() == before
+
+
 def test_a_uprobe_on_a_faulting_store_fires_once(ctl, compile_program, on_x86_host):
     if os.geteuid():
         pytest.skip("BPF needs root")
