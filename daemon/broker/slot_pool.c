@@ -163,7 +163,14 @@ static struct error *count_descriptors(struct slot *slot)
 static struct error *keep_event(struct slot *slot, UT_array *events, int event)
 {
     array_push(events, &event);
-    return count_descriptors(slot);
+
+    struct error *error = count_descriptors(slot);
+    /* The slot may live on, and must not hold more descriptors than the quota allows. */
+    if (error) {
+        utarray_pop_back(events);
+        cleanup_close(&event);
+    }
+    return error;
 }
 
 struct error *slot_keep_event(struct slot *slot, int event)

@@ -90,7 +90,7 @@ MUST_USE struct error *slot_tie(struct slot *slot, pid_t tid, bool *is_shared);
 MUST_USE struct error *slot_cover_kernel(struct slot *slot);
 /* Opens the slot's perf events on one thread or, if `tid` is -1, on one CPU. */
 MUST_USE struct error *slot_arm(struct slot *slot, pid_t tid, int cpu);
-/* Makes the slot the owner of `event`, even on failure. */
+/* Makes the slot the owner of `event`. On failure it closes the event. */
 MUST_USE struct error *slot_keep_event(struct slot *slot, int event);
 
 struct slot_events {
