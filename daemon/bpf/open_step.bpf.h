@@ -55,8 +55,8 @@ struct {
     __type(value, struct open_step);
 } user_steps SEC(".maps");
 
-/* Kernel code cannot be, since an interrupt ends its step. It may hold any lock, so nothing is
- * allocated for it. */
+/* Kernel code stays on its CPU for its step, since an interrupt ends that. It may hold any lock, so
+ * nothing is allocated for it. */
 struct cpu_state {
     struct open_step kernel_step;
     uint64_t is_in_after_call;

@@ -12,8 +12,8 @@ struct budget {
     uint64_t calls, interval;
 };
 
-/* The process's covers the start of most programs, and then takes under 1% of the time. Each thread
- * has a small one too, so that an idle thread stays followed while a busy one uses up the rest. */
+/* The process's budget covers the start of most programs, and then costs under 1% of the time. Each
+ * thread has a small one too, so that an idle thread stays followed beside a busy one. */
 static const struct budget process_budget = {100, 10 * MILLISECOND},
                            thread_budget = {10, 100 * MILLISECOND};
 

@@ -10,8 +10,8 @@
 #define CATCH_UP_LIMIT (5 * MILLISECOND)
 enum { THREADS_MAX = 64 };
 
-/* Such a process would lose the slot with the forked ones. It is mostly a vfork child, and soon
- * gone. */
+/* Another process in the same address space would lose the slot, just as the forked children do.
+ * It is usually a vfork child, and soon gone. */
 static struct error *check_no_sharer(const struct authorized_target *target)
 {
     AUTO(array_free) UT_array *sharers = proc_memory_sharers(target->pid);
@@ -41,7 +41,7 @@ static struct error *renew_slot(const struct authorized_target *target, struct s
     /* Once every thread has the new event, so has each child that is created from then on. */
     struct error *error =
         arm_threads(&arming) ?: check_no_sharer(target) ?: authorized_target_confirm(target, 0);
-    /* That child may have copied a new event before it had its program. */
+    /* A thread or child from meanwhile may have copied a new event before that had its program. */
     if (!error && dispatch_clones(arming.dispatch, slot->index) != clones)
         error = error_new(ERROR_AGAIN, "the process has created a thread or a child meanwhile");
     slot_end_renewal(slot, &old, !error);

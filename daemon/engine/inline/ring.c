@@ -356,7 +356,7 @@ static void count_filtered(struct ring_reader *reader, uint64_t index, uint64_t 
 {
     struct watch_progress *progress = &reader->watches[index];
 
-    /* No store takes less than a nanosecond. */
+    /* No store takes less than a nanosecond, so a higher count has been overwritten. */
     reader->is_damaged |= position > reader->now.time - reader->first.time;
     if (position <= progress->position || reader->is_damaged)
         return;
