@@ -500,8 +500,8 @@ struct error *bpf_reader_add(struct bpf_reader *reader, struct probe *probe, uin
     return NULL;
 }
 
-/* Traps keep it right from the moment that
- * a thread is armed, but a thread that was not armed yet may have changed the bytes since. */
+/* Traps keep the old value right from the moment that a thread is armed, but a thread that was not
+ * armed yet may have changed the bytes since. */
 void bpf_reader_start(struct probe *probe)
 {
     const struct bpf_probe *shared = (const struct bpf_probe *)probe->state;
