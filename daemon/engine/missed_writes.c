@@ -84,9 +84,8 @@ static void follow_call(struct probe *probe, const struct thread *thread)
         find_async_io(probe);
 }
 
-void probe_take_missed_write(struct probe *probe)
+void probe_suspect_other_thread(struct probe *probe)
 {
-    probe_notice_missed_write(probe);
     if (!probe->tid || (probe->state->flags & PROBE_SHARED) ||
         proc_stat(probe->target->dir, 0, STAT_THREADS) < 2 || target_is_forbidden(probe->target))
         return;
@@ -102,7 +101,8 @@ void probe_take_missed_write(struct probe *probe)
 static void mark_next_hit_uncertain(struct probe *probe)
 {
     __atomic_fetch_or(&probe->state->pending_flags, HIT_UNCERTAIN, __ATOMIC_SEQ_CST);
-    probe_take_missed_write(probe);
+    probe_notice_missed_write(probe);
+    probe_suspect_other_thread(probe);
 }
 
 void probe_explain_change(struct probe *probe, const struct thread *current)
@@ -141,6 +141,8 @@ void probe_explain_change(struct probe *probe, const struct thread *current)
     } else {
         const bool is_sure = candidates == 1 && best == EFFECT_BY_ARGUMENT;
 
+        if (!is_sure)
+            probe_suspect_other_thread(probe);
         probe->reported_caller = caller == current ? 0 : caller->tid;
         if (caller->is_awaited)
             probe->state->pending_flags &= ~HIT_UNCERTAIN;

@@ -15,9 +15,9 @@ void probe_note_call_entry(struct probe *probe, const struct thread *thread);
 void probe_check_after_call(struct probe *probe, struct thread *thread,
                             void (*take_traps)(struct probe *probe));
 
-/* Tells the client of a change that nothing explains. For one thread's bytes that is most likely
- * another thread's write through a pointer, so all later hits are uncertain. */
-void probe_take_missed_write(struct probe *probe);
+/* Call after a change whose cause is not certain. For one thread's bytes that may be another
+ * thread's write through a pointer, so all later hits are made uncertain. */
+void probe_suspect_other_thread(struct probe *probe);
 
 /* Call when the bytes have changed, but by no instruction of the program. If a system call can have
  * written them, that call is a hit. Otherwise the next hit is uncertain. `current` is the thread
