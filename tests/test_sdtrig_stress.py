@@ -7,6 +7,7 @@ import pytest
 from stress.emulated import prepare_guest
 
 
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize(
     "setups, runs",
     [

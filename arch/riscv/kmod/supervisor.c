@@ -101,7 +101,8 @@ static void report(const struct debugd_sdtrig_set *set, const struct debugd_sdtr
 	report_hit(&kernel_watches, set->slots, set->count, hit);
 }
 
-/* Ends the watches that can have caused the trap. If the hart does not say which, that is all. */
+/* Ends the watches that can have caused the trap. If the hart does not say which, it ends them
+ * all. */
 static void end_watches_at(const struct pt_regs *regs)
 {
 	const bool is_up_to_date = harts_this()->kernel_generation == watches_generation();
