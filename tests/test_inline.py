@@ -28,9 +28,7 @@ def made(outcome):
 
 
 def notices(outcome):
-    """Without the ptrace engine's advice on system calls, which depends on the machine's speed."""
-    messages = [event["message"] for event in outcome.all("notice")]
-    return " ".join(text for text in messages if "--user-only" not in text)
+    return " ".join(event["message"] for event in outcome.all("notice"))
 
 
 def assert_chained(hits):
@@ -210,7 +208,7 @@ def test_other_watches_go_to_the_usual_engine(ctl, compile_program, words, reaso
     assert reason in notices(outcome) and outcome.all("armed")[0]["engine"] != "inline"
 
 
-def test_auto_suggests_it_once(ctl, loop):
+def test_auto_suggests_it(ctl, loop):
     target = ctl.waiting(loop, "unpatched", "1000000000")
     watcher = ctl.start("--json", "watch", "counter", "--if", "new < 0", "-p", str(target.pid))
     assert watcher.await_event("armed")["engine"] != "inline"

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import select
 import signal
 import socket
@@ -10,11 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from support.build import IS_SANITIZED
+from support.build import IS_SANITIZED, ROOT
 from support.ctl import changes
 from support.service import ALICE
 from support.varlink import Client, Refusal
 
+EVENT_FORMAT = int(re.search(r"EVENT_FORMAT = (\d+)", (ROOT / "proto/event.h").read_text())[1])
 SPARES = [f"spare[{index}][0]" for index in range(6)]
 
 
@@ -113,7 +115,7 @@ def test_what_does_not_fit_is_refused_whole_and_the_holders_are_named(service):
 def test_a_slot_that_an_exec_took_away_is_not_shared(service, on_host):
     target, client = service.puppet(), Client(service.socket)
     with socket.socket(socket.AF_UNIX) as events:
-        worker = client.call("OpenEvents", fds=[events.fileno()], format=1)["worker"]
+        worker = client.call("OpenEvents", fds=[events.fileno()], format=EVENT_FORMAT)["worker"]
     client.call("AddWatch", **client.call("Attach", pid=target.pid), address=target.address, size=8)
     os.kill(worker, signal.SIGSTOP)
     target.ask(f"exec {service.folder}/puppet")
@@ -253,7 +255,7 @@ def come_and_go(socket_path, target, rounds):
     for index in range(rounds):
         client = Client(socket_path)
         with socket.socket(socket.AF_UNIX) as events:
-            worker = client.call("OpenEvents", fds=[events.fileno()], format=1)["worker"]
+            worker = client.call("OpenEvents", fds=[events.fileno()], format=EVENT_FORMAT)["worker"]
         handle = os.pidfd_open(worker)
         process = client.call("Attach", pid=target.pid)
         address = hex(int(target.address, 16) + index % 2 * 4)

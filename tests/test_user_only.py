@@ -120,5 +120,6 @@ def test_one_notice_names_the_option(ctl, traced, program):
     assert "--user-only" in watcher.await_event("notice")["message"]
     watcher.go()
     outcome = watcher.finish()
-    assert len(outcome.all("notice")) == 1 and story(outcome) == ["certain"]
+    assert len(outcome.speed_advice) == 1 and not outcome.all("notice")
+    assert story(outcome) == ["certain"]
     assert switches(outcome) > CALLS

@@ -9,6 +9,13 @@ from support.build import PROGRAMS
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
+# These notices come or not by the machine's speed, and say nothing about the hits.
+SPEED_ADVICE = ("stops at system calls take most", "traps take over half")
+
+
+def is_speed_advice(event):
+    return event["event"] == "notice" and event["message"].startswith(SPEED_ADVICE)
+
 
 class Outcome:
     """A finished debugdctl."""
@@ -21,7 +28,11 @@ class Outcome:
         return [json.loads(line) for line in self.output.splitlines()]
 
     def all(self, kind):
-        return [event for event in self.events if event["event"] == kind]
+        return [each for each in self.events if each["event"] == kind and not is_speed_advice(each)]
+
+    @property
+    def speed_advice(self):
+        return [event["message"] for event in self.events if is_speed_advice(event)]
 
     @property
     def hits(self):
