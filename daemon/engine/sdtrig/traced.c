@@ -4,6 +4,7 @@
 #include "daemon/engine/engine.h"
 #include "daemon/engine/missed_writes.h"
 #include "daemon/engine/sdtrig/slots.h"
+#include "daemon/engine/shared_address_space.h"
 #include "daemon/engine/step_access.h"
 
 /* The slots that the module holds for one thread. */
@@ -55,8 +56,8 @@ static struct error *load(struct target *target, const struct thread *thread, st
     const struct sdtrig_device *device = target->host->sdtrig;
     struct debugd_sdtrig_set set = {.tid = thread->tid};
 
-    PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG)
-        if (probe != less && probe_covers(probe, thread))
+    CATCHING_PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG)
+        if (probe != less && probe_catches(probe, thread))
             TRY(sdtrig_add_slots(device, probe, &set));
     if (more && probe_covers(more, thread))
         TRY(sdtrig_add_slots(device, more, &set));
@@ -112,8 +113,8 @@ static void take_hit(struct target *target, struct thread *thread)
     thread_slots->needs_step = hit.flags & DEBUGD_SDTRIG_UNSTEPPED;
     if (thread_slots->needs_step)
         return;
-    PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG)
-        if (probe_covers(probe, thread) &&
+    CATCHING_PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG)
+        if (probe_catches(probe, thread) &&
             sdtrig_read_hit(device, probe, &thread_slots->set, &hit, &seen))
             report_hit(probe, thread, hit.registers[0], &seen);
 }
@@ -131,7 +132,17 @@ static void take_all_hits(struct target *target)
 {
     for (struct thread *thread = target->tracee->threads; thread; thread = thread->next)
         take_hit(target, thread);
+    SHARERS_FOREACH (sharer, target)
+        for (struct thread *thread = sharer->tracee->threads; thread; thread = thread->next)
+            take_hit(sharer, thread);
     count_losses(target);
+}
+
+static void forget_all(struct target *target)
+{
+    struct thread_slots *table = TAKE(target->uses[BY_TRACED_SDTRIG].data);
+
+    HASH_FREE(table, free);
 }
 
 static void unload(struct probe *probe)
@@ -145,10 +156,8 @@ static void unload(struct probe *probe)
         thread_slots->is_stale = true;
     for (struct thread *thread = target->tracee->stopped; thread; thread = thread->next_stopped)
         error_free(load(target, thread, NULL, probe));
-    if (!first || (first == probe && !probe->next)) {
-        table = TAKE(target->uses[BY_TRACED_SDTRIG].data);
-        HASH_FREE(table, free);
-    }
+    if (!first || (first == probe && !probe->next))
+        forget_all(target);
 }
 
 static struct error *arm(struct probe *probe)
@@ -194,6 +203,25 @@ static void take_hits_on_their_way(struct probe *probe)
     take_all_hits(probe->target);
 }
 
+static void update_borrowing(struct target *target)
+{
+    target_update_borrowing(target, BY_TRACED_SDTRIG);
+    if (!target->uses[BY_TRACED_SDTRIG].serves_others && !target->uses[BY_TRACED_SDTRIG].probes)
+        forget_all(target);
+}
+
+static void share(UNUSED struct target *target, struct target *sharer)
+{
+    update_borrowing(sharer);
+}
+
+/* The module takes a thread's slots away when its tracer goes. */
+static void release(struct target *target)
+{
+    target->uses[BY_TRACED_SDTRIG].serves_others = false;
+    forget_all(target);
+}
+
 static void on_stop(struct target *target, struct thread *thread)
 {
     struct thread_slots *thread_slots = find(target, thread->tid);
@@ -204,8 +232,10 @@ static void on_stop(struct target *target, struct thread *thread)
     }
     take_hit(target, thread);
     thread->tracee->tracer->expects_stop |= thread->stop.kind == STOP_CALL_ENTRY;
+    if (thread->stop.kind == STOP_EXEC)
+        update_borrowing(target);
     if (thread->stop.kind == STOP_CALL_EXIT)
-        PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG)
+        CATCHING_PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG)
             if (follows_calls(probe))
                 probe_check_after_call(probe, thread, take_hits_on_their_way);
 }
@@ -219,8 +249,8 @@ static void on_step(struct target *target, struct thread *thread)
         return;
     }
     thread_slots->is_stale = true;
-    PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG) {
-        if (!probe->state->size || !probe_covers(probe, thread) || thread->step.signal ||
+    CATCHING_PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG) {
+        if (!probe->state->size || !probe_catches(probe, thread) || thread->step.signal ||
             thread->stop.ends_step)
             continue;
         probe->state->pending_flags |= target->tracee->threads->next ? HIT_UNCERTAIN : 0;
@@ -231,8 +261,8 @@ static void on_step(struct target *target, struct thread *thread)
 static void count_unwatched(const struct target *target, const struct thread *thread,
                             const struct error *error)
 {
-    PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG) {
-        if (!probe_covers(probe, thread))
+    CATCHING_PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG) {
+        if (!probe_catches(probe, thread))
             continue;
         probe_notice(probe, "thread %d is not watched, which counts as one lost hit: %s",
                      thread->tid, error->message);
@@ -245,18 +275,22 @@ static unsigned prepare(struct target *target, struct thread *thread)
     struct thread_slots *thread_slots = find_or_add(target, thread->tid);
 
     if (thread_slots->needs_step) {
-        PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG)
+        CATCHING_PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG)
             probe_remember(probe);
         return NEED_STEP;
     }
-    if (TAKE_AS(thread_slots->is_stale, false)) {
+    /* Nothing tells a process that the probes which it borrows have changed. */
+    const bool borrows = target->uses[BY_TRACED_SDTRIG].serves_others;
+    if (TAKE_AS(thread_slots->is_stale, false) || borrows) {
         AUTO(error_free) struct error *error = load(target, thread, NULL, NULL);
 
         if (error)
             count_unwatched(target, thread, error);
     }
-    PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG)
-        if (follows_calls(probe) && probe_covers(probe, thread))
+    if (borrows)
+        update_borrowing(target);
+    CATCHING_PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG)
+        if (follows_calls(probe) && probe_catches(probe, thread))
             return NEED_CALLS;
     return 0;
 }
@@ -266,4 +300,7 @@ const struct engine traced_sdtrig_engine = {.kind = ENGINE_PTRACE,
                                             .disarm = disarm,
                                             .on_stop = on_stop,
                                             .on_step = on_step,
-                                            .prepare = prepare};
+                                            .prepare = prepare,
+                                            .on_armed = probe_lend,
+                                            .share = share,
+                                            .release = release};
