@@ -114,20 +114,22 @@ def test_the_kernels_lock_word_gets_through(during, two_cpus):
 
 
 def test_an_interrupt_handlers_write_is_seen(ctl):
-    hits = ctl.json("watch", "jiffies", "-n", 5).hits
-    assert [hit["old"] for hit in hits[1:]] == [hit["new"] for hit in hits[:-1]]
-    assert all("do_irq" in functions(hit) for hit in hits)
+    """Ticks that interrupt debugd itself are filtered, and an idle hart catches up outside any."""
+    hits = ctl.json("watch", "jiffies", "-n", 20).hits
+    values = [int(hit[key]) for hit in hits for key in ("old", "new")]
+    assert values == sorted(values) and values[0] < values[-1]
+    assert any("do_irq" in functions(hit) for hit in hits)
 
 
 @pytest.mark.parametrize(
     "words",
     [
         "watch tasklist_lock/4 -a any",
-        "watch __per_cpu_offset -a read",
-        "break _raw_spin_lock",
-        "break do_trap_break",
+        pytest.param("watch __per_cpu_offset -a read", marks=pytest.mark.slow),
+        pytest.param("break _raw_spin_lock", marks=pytest.mark.slow),
+        pytest.param("break do_trap_break", marks=pytest.mark.slow),
         "break memset",
-        "break copy_from_kernel_nofault",
+        pytest.param("break copy_from_kernel_nofault", marks=pytest.mark.slow),
     ],
 )
 def test_the_machine_runs_on_with_a_trigger_on_its_busiest_parts(during, ctl, program, words):

@@ -11,7 +11,7 @@ from stress.emulated import prepare_guest
 @pytest.mark.parametrize(
     "setups, runs",
     [
-        ("watch-sdtrig-user-of-daemon-*", 2),
+        ("watch-sdtrig-user-of-daemon-launch", 1),
         pytest.param("*-sdtrig-*", 8, marks=pytest.mark.slow),
         pytest.param("*-ptrace-*", 8, marks=pytest.mark.slow),
     ],

@@ -11,8 +11,8 @@
 #include <linux/sched.h>
 
 struct hart harts[NR_CPUS];
-/* The firmware takes 32 bytes for each trigger to be its own, and OpenSBI serves up to 32. They must
- * lie in one page. */
+/* The firmware takes 32 bytes for each trigger to be its own, and OpenSBI serves up to 32. They
+ * must lie in one page. */
 static u64 shared_memory[NR_CPUS][128] __aligned(1024);
 static atomic64_t failures;
 static int hotplug_state;
