@@ -173,7 +173,7 @@ static bool configure_maps(const struct bpf_object *object, enum bpf_entry entry
                            const struct bpf_maps *maps)
 {
     const struct bpf_settings settings = {
-        own_pid_namespace(), entry >= BPF_ON_PEEK ? 1 : perf_cpu_count() + BPF_SPARE_SCRATCHES};
+        own_pid_namespace(), entry == BPF_ON_PEEK ? 1 : perf_cpu_count() + BPF_SPARE_SCRATCHES};
 
     return !bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata.settings"),
                                        &settings, sizeof settings) &&

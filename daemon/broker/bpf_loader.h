@@ -20,15 +20,16 @@ enum bpf_entry {
     BPF_ON_SLOT,
     BPF_ON_THREAD_QUERY,
     BPF_ON_OWNER_QUERY,
+    BPF_ON_CALL_QUERY,
     BPF_AFTER_CALL,
     BPF_ON_SIGNAL,
     BPF_ON_UPROBE,
-    BPF_ON_PEEK, /* from here on, they use no scratch space */
-    BPF_ON_CALL_QUERY,
+    BPF_ON_PEEK,
     BPF_ENTRY_COUNT
 };
 
 /* `programs[entry]` gets the program, and then the links that keep its helpers on kernel functions.
- * The entries before BPF_ON_UPROBE are loaded together, since every watch needs them. */
+ * The entries before BPF_ON_UPROBE are loaded together, since each load has to read the kernel's
+ * BTF. */
 MUST_USE struct error *bpf_loader_load(enum bpf_entry entry, const struct bpf_maps *maps,
                                        struct fd_list programs[BPF_ENTRY_COUNT]);

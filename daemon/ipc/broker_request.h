@@ -56,6 +56,10 @@ enum { WHOLE_MACHINE = 0, LABEL_SIZE = 80, LISTED_SLOTS = 8 };
 
 enum { SAMPLE_PRECISELY = 1 }; /* the flag of BROKER_SAMPLE */
 
+/* On a busy machine the ring fills up within a few time slices. So root's worker runs with this
+ * priority, and so does the broker's thread, for whose replies it waits. */
+enum { READER_NICENESS = -15 };
+
 enum { DISARM_AFTER_SEARCH = 1 }; /* BROKER_DISARM first does what BROKER_FIND_OPEN_CALLS does */
 
 enum arm_flag {

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/resource.h>
 
 #include "base/pidfd.h"
 #include "daemon/broker/kernel_memory.h"
@@ -103,6 +104,8 @@ static struct error *load(struct client_state *client, uint64_t *ring_size, stru
 {
     if (!client->bpf_client)
         TRY(bpf_client_new(client->registry->dispatch, client->account, &client->bpf_client));
+    if (client->peer.is_admin)
+        setpriority(PRIO_PROCESS, gettid(), READER_NICENESS);
     *ring_size = client->bpf_client->ring_size;
     TRY(pass(passed, client->bpf_client->table));
     return pass(passed, client->bpf_client->ring);

@@ -22,7 +22,7 @@
  * only half as long. */
 #define HOLD_TIME (20 * MILLISECOND)
 
-enum { QUIET_POLLS = 25, READER_NICENESS = -15, VALUE_TRIES = 100 };
+enum { QUIET_POLLS = 25, VALUE_TRIES = 100 };
 
 struct entry {
     struct probe *probe;
@@ -437,8 +437,7 @@ struct error *bpf_reader_new(struct engine_host *host, const struct reader_memor
     reader->wake = source_woken(host->loop, TAKE_FD(wakes), on_wake, reader);
     reader->decoder = decoder_new(arch_host());
     reader->poll = source_timer(host->loop, on_poll, reader);
-    /* On a busy machine the ring fills up within a few time slices. This succeeds only for root. */
-    setpriority(PRIO_PROCESS, 0, READER_NICENESS);
+    setpriority(PRIO_PROCESS, 0, READER_NICENESS); /* this succeeds only for root */
     *result = TAKE(reader);
     return NULL;
 }
