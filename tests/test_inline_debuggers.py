@@ -35,7 +35,8 @@ def gdb(*files, commands):
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     text = subprocess.run(argv, text=True, **pipes).stdout
     print(text)
-    return text
+    # The program's last line can land in the middle of one of gdb's.
+    return re.sub(r"made \d+\n", "", text)
 
 
 def backtraces(text):

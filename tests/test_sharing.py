@@ -16,7 +16,7 @@ from support.ctl import changes
 from support.service import ALICE
 from support.varlink import Client, Refusal
 
-EVENT_FORMAT = int(re.search(r"EVENT_FORMAT = (\d+)", (ROOT / "proto/event.h").read_text())[1])
+EVENT_FORMAT = int(re.findall(r"EVENT_FORMAT = (\d+)", (ROOT / "proto/event.h").read_text())[0])
 SPARES = [f"spare[{index}][0]" for index in range(6)]
 
 
