@@ -115,9 +115,13 @@ def test_the_kernels_lock_word_gets_through(during, two_cpus):
 
 def test_an_interrupt_handlers_write_is_seen(ctl):
     """Ticks that interrupt debugd itself are filtered, and an idle hart catches up outside any."""
-    hits = ctl.json("watch", "jiffies", "-n", 20).hits
+    outcome = ctl.json("watch", "jiffies", "-n", 20)
+    hits, (_, filtered, lost) = outcome.hits, outcome.counts
     values = [int(hit[key]) for hit in hits for key in ("old", "new")]
     assert values == sorted(values) and values[0] < values[-1]
+    gaps = sum(before["new"] != after["old"] for before, after in zip(hits, hits[1:]))
+    assert gaps <= filtered and not lost
+    assert all({"do_irq", "do_idle"} & set(functions(hit)) for hit in hits)
     assert any("do_irq" in functions(hit) for hit in hits)
 
 
