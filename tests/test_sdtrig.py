@@ -1,5 +1,6 @@
 """Watches on a process by RISC-V triggers. The module is loaded only in the emulated machine."""
 
+import contextlib
 import re
 import shlex
 import signal
@@ -8,6 +9,7 @@ import subprocess
 import pytest
 
 from support.ctl import changes, functions
+from support.editor import Editor
 from support.machine import address_of, shell
 
 TRACING = "/sys/kernel/tracing"
@@ -199,6 +201,22 @@ def test_gdb_stops_only_where_the_condition_holds(machine, scenes):
     text = subprocess.run(gdb, stdin=subprocess.DEVNULL, capture_output=True, text=True).stdout
     assert "$1 = 1500" in text and "$2 = 1900" in text, text
     assert 0 < sum(map(int, re.findall(r"ctxt_switches:\s+(\d+)", text))) < 300
+
+
+def test_an_ide_stops_only_where_the_condition_holds(ctl, machine, scenes):
+    target = ctl.waiting(scenes, "amo", "1", "2000")
+    with contextlib.closing(Editor(machine)) as editor:
+        editor.request("attach", pid=target.pid)
+        editor.event("initialized")
+        editor.request("configurationDone")
+        editor.go("pause", threadId=target.pid)
+        data = editor.request("dataBreakpointInfo", name="counter")["dataId"]
+        spec = {"dataId": data, "condition": "new == 1500"}
+        editor.request("setDataBreakpoints", breakpoints=[spec])
+        target.go()
+        assert editor.go("continue")["reason"] == "data breakpoint"
+        assert editor.evaluate("counter")["result"] == "1500"
+        assert 0 < int(ctl.status(editor.thread, "voluntary_ctxt_switches")) < 300
 
 
 # Each round waits for a hit, and then kills a private daemon's broker and worker at once.

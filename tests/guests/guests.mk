@@ -50,8 +50,10 @@ test-guests-ci: guest-tools
 guest-tools:
 	@scripts/packages.sh install build test guests
 	@$(MAKE) all
+	@$(MAKE) $(BUILD)/dap/schema.json
 
-guest-programs: $(addprefix $(BUILD)/,agent debugd debugdctl debugd-gdbserver debugd-gdb.py)
+guest-programs: $(addprefix $(BUILD)/,agent debugd debugdctl debugd-gdbserver debugd-gdb.py \
+	debugd-dap)
 
 $(BUILD)/agent: $(BUILD)/obj/tests/guests/agent.o
 	@$(CC) $(LDFLAGS) $^ -o $@
