@@ -53,7 +53,7 @@ static bool may_race(const struct event *event)
     return event->type == EVENT_HIT && (((const struct hit_event *)event)->flags & HIT_THREADED);
 }
 
-static void wake_reader(const struct queue *queue)
+void queue_wake_reader(const struct queue *queue)
 {
     if (queue->reader && (evbuffer_get_length(queue->ready) || delta_pack_size(queue->delta_pack)))
         source_start(queue->reader, 0);
@@ -108,7 +108,7 @@ static void release(struct queue *queue, uint64_t time)
         add_ready(queue, event);
         evbuffer_drain(queue->delayed, event->size);
     }
-    wake_reader(queue);
+    queue_wake_reader(queue);
 }
 
 static void on_release(void *context)
@@ -223,7 +223,7 @@ bool queue_add(struct queue *queue, const struct event *event)
          * sent now. */
         if (event->type == EVENT_STOP && queue->is_socket)
             write_ready(queue);
-        wake_reader(queue);
+        queue_wake_reader(queue);
         return true;
     }
     if (is_first_kept)
@@ -242,7 +242,7 @@ static void on_writable(void *context)
     struct queue *queue = context;
 
     if (write_ready(queue))
-        wake_reader(queue);
+        queue_wake_reader(queue);
     else
         while (refill_ready(queue))
             /* Records are left only if the client has stopped reading. */
@@ -256,14 +256,14 @@ void queue_write_to(struct queue *queue, int socket)
     queue->is_socket = true;
     source_free(queue->reader);
     queue->reader = source_writable(queue->loop, socket, on_writable, queue);
-    wake_reader(queue);
+    queue_wake_reader(queue);
 }
 
 void queue_notify(struct queue *queue, source_callback *on_ready, void *context)
 {
     source_free(queue->reader);
     queue->reader = source_timer(queue->loop, on_ready, context);
-    wake_reader(queue);
+    queue_wake_reader(queue);
 }
 
 const struct event *queue_peek(struct queue *queue)

@@ -32,5 +32,7 @@ size_t queue_size(const struct queue *queue);
 bool queue_has_socket(const struct queue *queue);
 void queue_write_to(struct queue *queue, int socket);
 void queue_notify(struct queue *queue, source_callback *on_ready, void *context);
+/* Has `on_ready` called again soon, if any record is left. */
+void queue_wake_reader(const struct queue *queue);
 const struct event *queue_peek(struct queue *queue);
 void queue_drop(struct queue *queue);

@@ -5,6 +5,9 @@
 #include "daemon/worker/queue.h"
 #include "daemon/worker/rpc_server.h"
 
+/* JSON takes longer to make than a hit does, and the ring of hits is not read meanwhile. */
+enum { EVENTS_PER_TURN = 64 };
+
 static void add_drops(json_t *json, const struct drop_counts *drops)
 {
     json_object_update_new(json,
@@ -118,12 +121,17 @@ static void on_room(void *context)
 {
     struct worker *worker = context;
     struct monitor *monitor = &worker->monitor;
+    unsigned left = EVENTS_PER_TURN;
 
     for (const struct event *event; monitor->is_open && rpc_server_has_room(worker->rpc) &&
                                     (event = queue_peek(worker->queue));
          queue_drop(worker->queue)) {
         const struct attachment *process = attachment_find(worker, event->pid);
 
+        if (!left--) {
+            queue_wake_reader(worker->queue);
+            return;
+        }
         /* The last hits are read after their process has gone, so its architecture is
          * remembered. */
         monitor->arch = process ? process->target.arch : monitor->arch;
