@@ -1,5 +1,6 @@
 """The inline engine: patched stores give the usual hits, and leave the program as it was."""
 
+import collections
 import re
 
 import pytest
@@ -103,13 +104,18 @@ def test_a_summary_counts_each_stack(ctl, compile_program, flags):
     program = compile_program("inline/loop.c", *flags)
     outcome = watch(ctl, "counter", "--summary", "--", program, "paths", "3000000")
     assert outcome.counts == (made(outcome), 0, 0)
-    counts = {" ".join(functions(group)).split(" main")[0]: group for group in outcome.all("site")}
-    assert {path: group["count"] for path, group in counts.items()} == {
+    # A compiler may copy a call in main, which makes two stacks of one path.
+    counts, last = collections.Counter(), {}
+    for group in outcome.all("site"):
+        path = " ".join(functions(group)).split(" main")[0]
+        counts[path] += group["count"]
+        last[path] = group["last"]
+    assert counts == {
         "bump": made(outcome) - 6000000,
         "bump by_left": 3000000,
         **{"bump" + " by_right" * depth: 1000000 for depth in (1, 2, 3)},
     }
-    assert counts["bump by_left"]["last"] == str(made(outcome) - 1)
+    assert last["bump by_left"] == str(made(outcome) - 1)
 
 
 def test_last_shows_the_last_hits(ctl, loop):

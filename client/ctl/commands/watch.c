@@ -266,17 +266,15 @@ static bool is_over(const struct job *job)
            (!session->settings.follow_forks && !session->processes->is_exiting);
 }
 
-/* Suggests --forks for a forking server, whose first process seldom does the work. */
-static void suggest_forks(struct job *job)
+/* A forking server's first process seldom does the work. */
+static bool looks_like_forking_server(struct job *job)
 {
     AUTO(array_free) UT_array *children = session_list_children(job->run.session);
 
     ARRAY_FOREACH (const struct child, child, children)
-        if (child->runs_same_program) {
-            report_notice(job->report, NULL,
-                          "it has child processes of the same program, which only --forks watches");
-            return;
-        }
+        if (child->runs_same_program)
+            return true;
+    return false;
 }
 
 static struct error *arm(struct job *job)
@@ -286,6 +284,10 @@ static struct error *arm(struct job *job)
 
     TRY(runner_take_target(&job->run, &process));
     job->target = process->pid;
+
+    /* This comes first, since a script may start the program's work once a watch is armed. */
+    const bool suggests_forks = !job->run.child && !options->session.follow_forks && process->pid &&
+                                looks_like_forking_server(job);
     for (size_t i = 0; i < options->what_count; i++)
         TRY(watch_add(process, options->whats[i], &options->watch, &job->statuses[i],
                       &job->statuses[i].watch));
@@ -294,8 +296,9 @@ static struct error *arm(struct job *job)
         check_ignored(job, process);
         if (options->session.follow_forks)
             watches_take_descendants(job->run.session);
-        else if (process->pid)
-            suggest_forks(job);
+        if (suggests_forks)
+            report_notice(job->report, NULL,
+                          "it has child processes of the same program, which only --forks watches");
         return NULL;
     }
     output_flush(&job->run.output);
