@@ -74,7 +74,8 @@ def main() -> int:
                     hits += runner.run(plan)
                 finally:
                     require(not (reports := take_reports()), reports)
-            except Failure as failure:
+            # A ValueError means that the target's log or our output is damaged.
+            except (Failure, ValueError) as failure:
                 failures += 1
                 kept = shutil.move(runner.files, f"{runner.folder}-failure{failures}")
                 print(f"FAILED: {failure}\n  files: {kept}\n  repeat: {repeat_command(plan)}\n")
