@@ -27,8 +27,8 @@ def connect(machine, tmp_path_factory):
 
 
 @pytest.fixture
-def target(ctl, compile_program):
-    program = compile_program("harm/busy.c", "-no-pie")
+def target(request, ctl, compile_program):
+    program = compile_program(getattr(request, "param", "harm/busy.c"), "-no-pie")
     running = ctl.waiting(program)
     listing = subprocess.run(["nm", program], capture_output=True, text=True).stdout
     running.symbols = {name: f"0x{at}" for at, name in re.findall(r"(\w+) \w (\w+)", listing)}
@@ -269,3 +269,14 @@ def test_a_breakpoint_that_is_set_during_a_vfork_needs_no_slot(ctl, connect, com
     assert [event["pc"] for event in seen if event["event"] == "hit"] == [
         hex(int(symbols["finish"], 16))
     ]
+
+
+@pytest.mark.parametrize("target", ["harm/remapping.c"], indirect=True)
+def test_bytes_that_mremap_is_replacing_count_as_mapped(client, target):
+    """The refusal of a breakpoint on data shows that, and leaves the target to run undisturbed."""
+    target.go()
+    for _ in range(1000):
+        with pytest.raises(Refusal, match="there is data at"):
+            client.call(
+                "AddWatch", pid=target.pid, address=target.symbols["watched"], access="execute"
+            )

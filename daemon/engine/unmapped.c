@@ -10,7 +10,7 @@
 #include "daemon/tracee/syscall/syscall_memory.h"
 #include "daemon/tracee/syscall/syscall_table.h"
 
-enum { NULL_PAGE_SIZE = 4096 };
+enum { NULL_PAGE_SIZE = 4096, SURVEYS_MAX = 100 };
 
 struct survey {
     uint64_t address, size;
@@ -20,6 +20,7 @@ struct survey {
     bool is_inlined;        /* if the inline engine has shared the page, that is our own doing */
     uint64_t inode;         /* of the file that the bytes are mapped from, or 0 */
     bool has_writable_file; /* some file is mapped shared and writable, anywhere */
+    bool is_below_stack;    /* the next mapping is the main stack */
     uint64_t highest;       /* the last address that the process has mapped */
 };
 
@@ -32,6 +33,8 @@ static void survey_mapping(const struct mapping *mapping, void *context)
 {
     struct survey *survey = context;
 
+    survey->is_below_stack |= survey->highest < survey->address &&
+                              mapping->start > survey->address && !strcmp(mapping->path, "[stack]");
     /* x86's vsyscall page lies in the kernel's half. */
     if ((int64_t)mapping->start >= 0)
         survey->highest = mapping->end - 1;
@@ -56,19 +59,6 @@ static void find_shared_view(const struct mapping *mapping, void *context)
     survey->shared |= is_writable_file(mapping) && mapping->inode == survey->inode;
 }
 
-/* False if the process has ended. */
-static bool survey_probe(const struct probe *probe, struct survey *survey)
-{
-    *survey = (struct survey){.address = probe->state->address,
-                              .size = MAX(probe->state->size, 1),
-                              .is_inlined = probe->target->inliner};
-    if (!proc_mappings(probe->target->dir, survey_mapping, survey))
-        return false;
-    if (survey->inode && survey->has_writable_file && !survey->shared)
-        proc_mappings(probe->target->dir, find_shared_view, survey);
-    return true;
-}
-
 /* Just below a stack, the kernel grows the stack for this read as it would for the program's own.
  * That is how such bytes get an old value: a stack grows with no system call to stop at. */
 static bool is_readable(const struct probe *probe, uint64_t offset)
@@ -77,6 +67,32 @@ static bool is_readable(const struct probe *probe, uint64_t offset)
     uint8_t byte;
 
     return memory_read(&memory, probe->state->address + offset, &byte, 1);
+}
+
+static bool are_ends_readable(const struct probe *probe)
+{
+    const uint64_t size = probe->state->size;
+
+    return is_readable(probe, 0) && (size <= 1 || is_readable(probe, size - 1));
+}
+
+/* False if the process has ended. Since Linux 6.17 the list of mappings is read without their lock,
+ * so it can show a hole where mremap is replacing one. A read of the memory takes the lock. */
+static bool survey_probe(const struct probe *probe, struct survey *survey)
+{
+    for (int i = 0; i < SURVEYS_MAX; i++) {
+        *survey = (struct survey){.address = probe->state->address,
+                                  .size = MAX(probe->state->size, 1),
+                                  .is_inlined = probe->target->inliner};
+        if (!proc_mappings(probe->target->dir, survey_mapping, survey))
+            return false;
+        if (survey->mapped == survey->size || survey->is_below_stack || !are_ends_readable(probe) ||
+            !is_readable(probe, survey->mapped))
+            break;
+    }
+    if (survey->inode && survey->has_writable_file && !survey->shared)
+        proc_mappings(probe->target->dir, find_shared_view, survey);
+    return true;
 }
 
 /* A user address space ends at a power of two, and a process has mappings in its upper half. */
@@ -108,8 +124,7 @@ struct error *probe_check_memory(struct probe *probe, enum engine_name engine)
         return NULL;
     inline_displace_rival(probe->target);
 
-    const bool seems_mapped = (may_wait || is_software) && is_readable(probe, 0) &&
-                              (state->size <= 1 || is_readable(probe, state->size - 1));
+    const bool seems_mapped = (may_wait || is_software) && are_ends_readable(probe);
     /* Reading the maps costs more than a software breakpoint does, and a debugger sets many. The
      * pages engine keeps its own copy of them, and checks for itself. */
     if (is_software ? seems_mapped
