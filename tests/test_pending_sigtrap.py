@@ -28,3 +28,14 @@ def test_a_handler_that_was_set_under_a_seccomp_filter_lasts(ctl, compile_progra
     words = [compile_program("harm/without_perf.c"), ctl.program, "watch", "watched", "--json"]
     watcher = ctl.spawn(*words, "--", compile_program("tracing/pending_trap.c"), "thread")
     assert watcher.finish().succeeded().counts == (2, 0, 0)
+
+
+@pytest.mark.parametrize("way", ["breakpoint", "registers"])
+def test_ignoring_it_again_discards_no_trap_of_another_thread(
+    ctl, compile_program, on_x86_host, way
+):
+    inside = [compile_program("harm/without_perf.c")] if way == "registers" else []
+    words = ["watch", "ticks"] if way == "registers" else WAYS_TO_TRAP[way]
+    program = compile_program("tracing/ignored_traps.c")
+    watcher = ctl.spawn(*inside, ctl.program, *words, "--json", "--summary", "--", program)
+    assert watcher.finish().succeeded().counts == (12000 + words.count("main"), 0, 0)

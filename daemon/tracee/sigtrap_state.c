@@ -67,6 +67,12 @@ static bool may_be_forbidden(struct thread *thread)
     return !filters || filters != action->filters || thread_is_entering_call(thread);
 }
 
+static bool is_saved_as_ignored(const struct tracee *tracee)
+{
+    return bytes_load(tracee->sigtrap_state.bytes, tracee->arch->word_size,
+                      tracee->arch->big_endian) == (uintptr_t)SIG_IGN;
+}
+
 /* Runs exchange_action in the thread. Its buffer is the bytes just below the stack pointer, which
  * are put back afterwards; a coroutine's stack may have no room further down. */
 static void save_or_restore_action(struct thread *thread, bool is_special)
@@ -82,6 +88,12 @@ static void save_or_restore_action(struct thread *thread, bool is_special)
     tracee->sigtrap_state.injector.suspends_seccomp = is_filtered;
     if ((is_filtered && !thread_may_suspend_seccomp(thread)) ||
         !memory_read(&memory, place, borrowed, sizeof borrowed))
+        return;
+    /* Setting SIG_IGN discards the signal in every thread that has it pending. One that has just
+     * trapped would lose its hit, and go on from the middle of a breakpoint's instruction. */
+    if (!is_special && is_saved_as_ignored(tracee))
+        tracee_freeze(tracee, FREEZE_CODE);
+    if (thread->state != THREAD_STOPPED)
         return;
     injection_begin(&injection, &tracee->sigtrap_state.injector, thread, &(struct interruption){0});
     if (!injection.has_failed)
@@ -116,7 +128,7 @@ bool sigtrap_restore(struct thread *thread)
         }
     }
     thread->was_trapped = false;
-    return thread->state == THREAD_STOPPED && !thread->waiting;
+    return thread->state == THREAD_STOPPED && !thread->tracee->tracer->waiting;
 }
 
 static bool depends_on_action(const struct thread *thread)

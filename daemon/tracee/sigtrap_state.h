@@ -9,7 +9,7 @@
  * their masks and the action can be read first. */
 void sigtrap_expect(struct tracee *tracee);
 /* Call before resuming a thread that may run into a trap of ours. Saves the action, and restores
- * what the last trap has reset. False if the thread has been killed meanwhile. */
+ * what the last trap has reset. False if that has brought stops to handle first. */
 bool sigtrap_restore(struct thread *thread);
 /* Call before resuming a thread. If it is to get a SIGTRAP, or makes a call that reads, sets or
  * copies the action, this stops the other threads and restores the action. They must then stay
