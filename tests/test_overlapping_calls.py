@@ -39,7 +39,7 @@ def check_counts_up(run, count):
 @pytest.mark.parametrize(
     "scene",
     ["vector", "brief", "offset", "seek", "early seek", "unfinished", "child", "busy"]
-    + ["recv", "io_uring"],
+    + ["descriptors", "dup", "no offset", "closed", "recv", "io_uring"],
 )
 def test_a_write_that_overtakes_a_call(watch, engine, scene):
     hit, *_ = [hit for hit in watch(engine, scene).hits if hit["new"] == "101"]

@@ -106,8 +106,7 @@ ALWAYS_INLINE bool may_have_been_overtaken(const struct trap *trap, const struct
                                            bool changed)
 {
     const struct bpf_probe *probe = trap->probe;
-    const bool is_single =
-        walk->effect != EFFECT_MAY_CHANGE_TWICE && !(probe->state.flags & PROBE_SPLIT);
+    const bool is_single = walk->effect >= EFFECT_MAY_CHANGE && !(probe->state.flags & PROBE_SPLIT);
 
     return walk->effect && walk->since != CALL_HAS_TRAPPED && !(changed && is_single) &&
            probe->last_trap.tid != trap->scratch->hit.tid && probe->last_trap.time != walk->since;
@@ -143,7 +142,7 @@ VERIFIED_ONCE int examine_probe(struct scratch *scratch, const struct call_walk 
         adopt_value(&trap);
     } else if (changed | walk->is_read) {
         begin_hit(&trap, subscriber);
-        hit->flags |= (walk->effect | walk->is_read) ? HIT_BY_ARGUMENT : 0;
+        hit->flags |= walk->effect > EFFECT_UNKNOWN || walk->is_read ? HIT_BY_ARGUMENT : 0;
         hit->flags |= walk->was_absent ? HIT_UNCERTAIN : 0;
         report_call(&trap, walk->is_read ? HIT_READ : HIT_WRITE, walk->traps);
     }
@@ -225,8 +224,6 @@ ALWAYS_INLINE void describe_call(struct call_walk *walk, const struct trap *trap
     walk->effect = find_effect_on_probe(&walk->call, probe);
     walk->is_read = (state->flags & PROBE_READS) && walk->since != CALL_HAS_TRAPPED &&
                     has_read_bytes(&walk->call, state);
-    if (probe->position.offset || is_seek(&walk->call))
-        follow_position(&walk->call, probe);
     if (walk->has_forked && !(probe->alarms & ALARM_FORKED))
         raise_alarm(probe, trap->bpf_client, ALARM_FORKED);
     if (walk->effect == EFFECT_MAY_SHARE) {
@@ -316,6 +313,16 @@ static long compare_more(uint32_t round __attribute__((unused)), struct call_wal
     return walk_is_over(&walk->slots);
 }
 
+/* This is a separate function so that its variables do not add to the stack of the deeper calls. */
+VERIFIED_ONCE int find_own_written_file(struct finished_call *call)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+
+    if (call)
+        find_written_file(call, task->files->fdt, task->mm);
+    return 0;
+}
+
 /* The broker attaches this to the tracepoints sys_exit, io_uring_complete and sched_process_exit,
  * for as long as some process has a watch. It runs for every process on the machine, and for all
  * but the watched ones it returns after two lookups in the hash table. */
@@ -345,6 +352,8 @@ int on_call_exit(const uint64_t *arguments)
         walk.call.number = -1;
     if (arguments[0] == (uint64_t)task)
         walk.exiting_thread = find_tid(task->thread_pid->level);
+    if (walk.call.result && is_write_at_position(&walk.call))
+        find_own_written_file(&walk.call);
     if (walk.call.result && is_clone(&walk.call)) {
         add_count(&dispatch_table->clones[address_space % BPF_ADDRESS_SPACE_COUNTS], 1);
         walk.has_forked = has_copied_memory(&walk.call);

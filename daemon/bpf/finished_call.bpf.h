@@ -27,7 +27,8 @@ struct call_effect {
 /* A system call that has returned. Each has one number on x86-64, and another on i386. */
 struct finished_call {
     int32_t number; /* -1 if it is not a call that has finished, but an io_uring request */
-    uint32_t is_i386;
+    uint16_t is_i386;
+    uint16_t writes_memory_file; /* see find_written_file() */
     uint64_t arguments[4];
     uint64_t result; /* 0 for a failure, which so covers no bytes */
 };
@@ -79,22 +80,35 @@ ALWAYS_INLINE bool is_vector_write_to_memory(const struct finished_call *call)
     return call_is(call, 311, 348);
 }
 
-/* write, writev */
-ALWAYS_INLINE bool is_write_at_position(const struct finished_call *call)
-{
-    return call_is(call, 1, 4) || call_is(call, 20, 146);
-}
-
 /* pwrite64, pwritev, pwritev2 */
 ALWAYS_INLINE bool is_write_at_offset(const struct finished_call *call)
 {
     return call_is(call, 18, 181) || call_is(call, 296, 334) || call_is(call, 328, 379);
 }
 
-/* lseek, and i386's _llseek */
-ALWAYS_INLINE bool is_seek(const struct finished_call *call)
+/* write, writev, and pwritev2 with an offset of -1 */
+ALWAYS_INLINE bool is_write_at_position(const struct finished_call *call)
 {
-    return call_is(call, 8, 19) || call_is(call, 8, 140);
+    return call_is(call, 1, 4) || call_is(call, 20, 146) ||
+           (call_is(call, 328, 379) && (int32_t)call->arguments[3] == -1);
+}
+
+/* For a write at the descriptor's position: if the file is /proc/PID/mem of the task's own memory,
+ * sets `writes_memory_file`, and puts the offset where pwrite has it. The kernel keeps the address
+ * space as that file's private data. A descriptor that has been closed since may have been one. */
+ALWAYS_INLINE void find_written_file(struct finished_call *call, const struct fdtable *table,
+                                     const struct mm_struct *memory)
+{
+    const uint32_t fd = call->arguments[0];
+    const struct file *file = NULL;
+
+    if (fd >= BPF_CORE_READ(table, max_fds))
+        return;
+    bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
+    if (file && BPF_CORE_READ(file, private_data) != memory)
+        return;
+    call->writes_memory_file = true;
+    call->arguments[3] = BPF_CORE_READ(file, f_pos) - call->result;
 }
 
 /* Whether the call can have written memory that its arguments do not name, without a trap. A driver
@@ -111,18 +125,15 @@ ALWAYS_INLINE bool may_write_anywhere(const struct finished_call *call)
 }
 
 /* An offset in /proc/PID/mem is an address. In any other file it would be a rare coincidence. */
-ALWAYS_INLINE struct call_effect find_call_effect(const struct finished_call *call,
-                                                  const struct bpf_probe *probe)
+ALWAYS_INLINE struct call_effect find_call_effect(const struct finished_call *call)
 {
     const uint64_t first = call->arguments[0], second = call->arguments[1];
     const uint64_t third = call->arguments[2], fourth = call->arguments[3], result = call->result;
 
     if (is_flat_read(call))
         return (struct call_effect){second, result, false};
-    if (is_write_at_offset(call))
+    if (is_write_at_offset(call) || call->writes_memory_file)
         return (struct call_effect){fourth, result, false};
-    if (is_write_at_position(call) && probe->position.offset && first == probe->position.fd)
-        return (struct call_effect){probe->position.offset, result, false};
     if (call_is(call, 28, 219) && (third > ADVICE_KNOWN_MAX || (ADVICE_THAT_DISCARDS >> third & 1)))
         return (struct call_effect){first, second, false}; /* madvise */
     if (call_is(call, 9, 192))                             /* mmap */
@@ -140,30 +151,6 @@ ALWAYS_INLINE struct call_effect find_call_effect(const struct finished_call *ca
     if (call_is(call, 30, 397)) /* shmat, whose arguments do not give the size */
         return (struct call_effect){result, -result, true};
     return (struct call_effect){0};
-}
-
-/* Follows the position of the descriptor that was last moved to somewhere below the bytes. */
-VERIFIED_ONCE int follow_position(const struct finished_call *call, struct bpf_probe *probe)
-{
-    if (!call || !probe)
-        return 0;
-
-    const bool is_followed = probe->position.offset && call->arguments[0] == probe->position.fd;
-    /* _llseek returns the position in memory. It is taken to seek from the file's start. */
-    const uint64_t offset = call_is(call, 8, 19) ? call->result : call->arguments[2];
-
-    if (is_seek(call)) {
-        if (offset > probe->state.address / 2 && offset < probe->state.address + probe->state.size)
-            probe->position = (struct file_position){call->arguments[0], offset};
-        else if (is_followed)
-            probe->position.offset = 0;
-    } else if (is_followed && call_is(call, 3, 6)) { /* close */
-        probe->position.offset = 0;
-    } else if (is_followed &&
-               (is_write_at_position(call) || call_is(call, 0, 3) || call_is(call, 19, 145))) {
-        probe->position.offset += call->result;
-    }
-    return 0;
 }
 
 /* A search of an array of struct iovec for the watched bytes. */
@@ -199,7 +186,13 @@ VERIFIED_ONCE int count_in_vector(const struct finished_call *call, uint64_t vec
     return search.found;
 }
 
-enum effect_on_probe { EFFECT_NONE, EFFECT_MAY_CHANGE, EFFECT_MAY_CHANGE_TWICE, EFFECT_MAY_SHARE };
+enum effect_on_probe {
+    EFFECT_NONE,
+    EFFECT_UNKNOWN, /* it has written some memory, and we cannot tell which */
+    EFFECT_MAY_CHANGE_TWICE,
+    EFFECT_MAY_CHANGE,
+    EFFECT_MAY_SHARE,
+};
 
 VERIFIED_ONCE int find_effect_on_probe(const struct finished_call *call,
                                        const struct bpf_probe *probe)
@@ -213,9 +206,10 @@ VERIFIED_ONCE int find_effect_on_probe(const struct finished_call *call,
         return count > 1 ? EFFECT_MAY_CHANGE_TWICE : count ? EFFECT_MAY_CHANGE : EFFECT_NONE;
     }
 
-    const struct call_effect effect = find_call_effect(call, probe);
+    const struct call_effect effect = find_call_effect(call);
+    /* Another thread may have moved the descriptor's position since the write. */
     if (!covers_probe(effect.address, effect.size, &probe->state))
-        return EFFECT_NONE;
+        return call->writes_memory_file ? EFFECT_UNKNOWN : EFFECT_NONE;
     return effect.may_share ? EFFECT_MAY_SHARE : EFFECT_MAY_CHANGE;
 }
 

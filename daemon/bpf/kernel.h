@@ -46,6 +46,20 @@ struct mm_struct {
     struct kioctx_table *ioctx_table;
 };
 
+struct file {
+    long long f_pos;
+    void *private_data;
+};
+
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+};
+
+struct files_struct {
+    struct fdtable *fdt;
+};
+
 struct list_head {
     struct list_head *next;
 };
@@ -107,6 +121,7 @@ struct task_struct {
     char comm[16];
     struct pid *thread_pid;
     struct mm_struct *mm;
+    struct files_struct *files;
     struct signal_struct *signal;
     unsigned long sas_ss_sp, sas_ss_size;
     struct perf_event_context *perf_event_ctxp;

@@ -78,15 +78,15 @@ VERIFIED_ONCE int may_be_writing(struct finished_call *call, const struct bpf_pr
      * around those waits uninterruptibly. */
     if (is_asleep && (is_flat_read(call) || is_vector_read(call)))
         return false;
-    if (is_vector_read(call) || is_vector_write_to_memory(call) || call_is(call, 25, 163) ||
-        call_is(call, 30, 397)) /* mremap, shmat */
+    if (is_vector_read(call) || is_vector_write_to_memory(call) || call->writes_memory_file ||
+        call_is(call, 25, 163) || call_is(call, 30, 397)) /* mremap, shmat */
         return true;
     /* The result that it has if it does all that it was asked to: for mmap, the address. */
     call->result = call_is(call, 9, 192) ? call->arguments[0] : call->arguments[2];
     if (call_is(call, 20, 146) || call_is(call, 296, 334) || call_is(call, 328, 379))
         call->result = VECTOR_WRITE_REACH; /* writev, pwritev, pwritev2 */
 
-    const struct call_effect effect = find_call_effect(call, probe);
+    const struct call_effect effect = find_call_effect(call);
     return covers_probe(effect.address, effect.size, &probe->state);
 }
 
@@ -118,6 +118,8 @@ static long search_thread(uint32_t round __attribute__((unused)), struct call_se
         return 0;
 
     struct finished_call call = read_call(registers);
+    if (is_write_at_position(&call))
+        find_written_file(&call, BPF_CORE_READ(task, files, fdt), BPF_CORE_READ(task, mm));
     if (!may_be_writing(&call, search->probe, state & TASK_STATE_ASLEEP) ||
         BPF_CORE_READ(task, mm, context.ctx_id) != search->address_space)
         return 0;

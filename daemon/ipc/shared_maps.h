@@ -175,11 +175,6 @@ struct unexplained_change {
     union value value;
 };
 
-/* A descriptor that lseek has moved close to the bytes' address, as if it were /proc/PID/mem. */
-struct file_position {
-    uint64_t fd, offset; /* `offset` is 0 if there is none */
-};
-
 struct kernel_condition {
     uint64_t length;
     struct condition_insn code[CONDITION_KERNEL_LENGTH];
@@ -209,7 +204,6 @@ struct bpf_probe {
     uint64_t close_traps; /* how often the thread has changed since the last pause in the traps */
     struct kernel_copy copy;
     struct unexplained_change unexplained;
-    struct file_position position;
     uint64_t aio_completions;  /* their count when the bytes were last compared */
     uint32_t is_absent;        /* the bytes' page was not present, and has not been seen since */
     uint32_t is_within_string; /* a string instruction has done only a part of the bytes */

@@ -1,11 +1,8 @@
-/* Looks through a process's descriptors for /proc/PID/mem and for io_uring's registered buffers. */
+/* Looks through a process's descriptors for io_uring's registered buffers. */
 #include "daemon/engine/bpf/open_files.h"
-
-#include <fnmatch.h>
 
 #include "base/clock.h"
 #include "daemon/engine/async_io.h"
-#include "daemon/ipc/shared_maps.h"
 
 /* `info` has a line "INDEX: 0xADDRESS/SIZE" for each registered buffer. */
 static bool has_registered_bytes(const char *info, const struct probe_state *state)
@@ -24,26 +21,16 @@ static bool has_registered_bytes(const char *info, const struct probe_state *sta
 static void examine_file(int live, int fd, const char *path, void *context)
 {
     struct probe *probe = context;
-    const struct probe_state *state = probe->state;
-    const bool is_ring = !strcmp(path, IO_URING_PATH);
 
-    if (is_ring ? probe->async_io != NULL : fnmatch("*/proc/*/mem", path, 0) != 0)
+    if (probe->async_io || strcmp(path, IO_URING_PATH) != 0)
         return;
 
     AUTO_FREE char *name = xasprintf("fdinfo/%d", fd);
-    if (is_ring) {
-        AUTO_FREE char *info = proc_read(live, name, NULL);
-
-        /* The kernel leaves out the list while the ring is locked. */
-        if (info && (!strstr(info, "\nUserBufs:") || has_registered_bytes(info, state)))
-            probe->async_io = async_io_find(probe->target);
-        probe->registered_at = clock_now();
-        return;
-    }
-
-    const uint64_t offset = proc_number(live, name, "pos", 0);
-    if (offset > state->address / 2 && offset < state->address + state->size)
-        ((struct bpf_probe *)probe->state)->position = (struct file_position){fd, offset};
+    AUTO_FREE char *info = proc_read(live, name, NULL);
+    /* The kernel leaves out the list while the ring is locked. */
+    if (info && (!strstr(info, "\nUserBufs:") || has_registered_bytes(info, probe->state)))
+        probe->async_io = async_io_find(probe->target);
+    probe->registered_at = clock_now();
 }
 
 void probe_examine_open_files(struct probe *probe)

@@ -4,8 +4,7 @@
 
 #include "daemon/engine/probe.h"
 
-/* Tells the BPF program of a descriptor of /proc/PID/mem that is positioned below the bytes. If
- * they lie in a buffer that is registered with io_uring, sets the probe's `async_io`. */
+/* If the bytes lie in a buffer that is registered with io_uring, sets the probe's `async_io`. */
 void probe_examine_open_files(struct probe *probe);
 
 /* Whether an io_uring request may have written the bytes, and not completed, at the time of a hit.

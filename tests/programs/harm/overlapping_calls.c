@@ -103,11 +103,17 @@ static void *write_at_position(void *unused)
     return unused;
 }
 
-static void *seek_and_write(void *unused)
+static int open_at(const volatile void *address)
 {
     const int fd = open("/proc/self/mem", O_RDWR);
 
-    require(lseek64(fd, (uintptr_t)&watched, SEEK_SET) > 0 && write(fd, source, 2 * PAGE) > 0);
+    require(lseek64(fd, (uintptr_t)address, SEEK_SET) > 0);
+    return fd;
+}
+
+static void *seek_and_write(void *unused)
+{
+    require(write(open_at(&watched), source, 2 * PAGE) > 0);
     return unused;
 }
 
@@ -145,6 +151,46 @@ static void blocked_seek(void)
 static void blocked_after_early_seek(void)
 {
     overtake_blocked(write_at_position, LONG_US);
+}
+
+static void *write_beside_other_descriptor(void *unused)
+{
+    open_at((char *)&watched - PAGE);
+    return write_at_position(unused);
+}
+
+static void blocked_beside_other_descriptor(void)
+{
+    overtake_blocked(write_beside_other_descriptor, LONG_US);
+}
+
+static void blocked_copy(void)
+{
+    positioned = dup(positioned);
+    overtake_blocked(write_at_position, LONG_US / 20);
+}
+
+static void *write_vector_at_position(void *unused)
+{
+    require(pwritev64v2(positioned, &(struct iovec){source, 2 * PAGE}, 1, -1, 0) > 0);
+    return unused;
+}
+
+static void blocked_without_offset(void)
+{
+    overtake_blocked(write_vector_at_position, LONG_US);
+}
+
+static void blocked_and_closed(void)
+{
+    prepare_source();
+
+    const pthread_t thread = start(write_at_position, NULL);
+    overtake();
+    close(positioned);
+    usleep(LONG_US);
+    close(faults);
+    pthread_join(thread, NULL);
 }
 
 static void blocked_until_the_end(void)
@@ -382,6 +428,10 @@ static const struct scene {
     {"offset", blocked_offset},
     {"seek", blocked_seek},
     {"early seek", blocked_after_early_seek},
+    {"descriptors", blocked_beside_other_descriptor},
+    {"dup", blocked_copy},
+    {"no offset", blocked_without_offset},
+    {"closed", blocked_and_closed},
     {"registered", beside_registered_read},
     {"unfinished", blocked_until_the_end},
     {"child", blocked_child},
@@ -401,10 +451,7 @@ int main(int argc, char **argv)
 
     while (strcmp(scene->name, argv[1]) != 0)
         scene++;
-    if (scene->run == blocked_after_early_seek) {
-        positioned = open("/proc/self/mem", O_RDWR);
-        require(lseek64(positioned, (uintptr_t)&watched, SEEK_SET) > 0);
-    }
+    positioned = open_at(&watched);
     ready(argc, argv);
     add_one();
     scene->run();
