@@ -1,6 +1,9 @@
-"""What protected pages would do to others: to waiters for a robust mutex, and to uprobes."""
+"""What protected pages would do to others: to waiters for a robust mutex, and to uprobes.
+
+And how the writes of other processes are found."""
 
 import os
+import signal
 
 import pytest
 
@@ -10,7 +13,7 @@ import pytest
     [("file", "plain", "write"), ("file", "inherit", "write"), ("anonymous", "plain", "any")],
 )
 def test_a_killed_owner_frees_its_mutex(
-    ctl, compile_program, on_x86_host, tmp_path, memory, kind, access
+    ctl, compile_program, on_host, tmp_path, memory, kind, access
 ):
     if memory == "anonymous" and os.geteuid():
         pytest.skip("only root can map another process's anonymous memory")
@@ -54,3 +57,79 @@ def test_a_uprobe_on_a_faulting_store_fires_once(ctl, compile_program, on_x86_ho
     target.process.stdin.close()
     target.finish().succeeded()
     assert breaker.finish().counts == (1, 0, 0) and watcher.finish().counts == (2, 0, 0)
+
+
+@pytest.mark.parametrize("store", ["private", "shared"])
+def test_a_uprobe_on_a_stepped_store_fires_once(ctl, compile_program, on_x86_host, store):
+    if os.geteuid():
+        pytest.skip("BPF needs root")
+    program = compile_program("pages/stepped_store.c", "-O2", "-fcf-protection=none")
+    target = ctl.waiting(program, store)
+    slot_takers = ["main", "_start", "abort", "puts"]
+    breaker = ctl.start("break", *slot_takers, "tick", "--json", "-p", target.pid)
+    assert [breaker.await_event("armed") for _ in range(5)][-1]["how"] == "uprobe"
+    watcher = ctl.start("watch", "*place", "--engine", "pages", "--json", "-p", target.pid)
+    watcher.await_event("armed")
+    target.go()
+    target.finish().succeeded()
+    assert breaker.finish().counts == (6, 0, 0) and watcher.finish().counts == (5, 0, 0)
+
+
+def start_writable_target(ctl, compile_program, scene):
+    """Returns it, its watcher, and a function that writes 7 to an element from outside."""
+    target = ctl.waiting(compile_program("pages/written_unseen.c"), scene)
+    words = ["fixed.values", "fixed.text", "--engine", "pages", "--json", "-p", target.pid]
+    watcher = ctl.start("watch", *words)
+    for _ in range(2):
+        watcher.await_event("armed")
+    target.go()
+    _, address, size = target.read_until("block").split()
+
+    def write(index):
+        with open(f"/proc/{target.pid}/mem", "r+b", buffering=0) as memory:
+            memory.seek(int(address, 16) + index * int(size))
+            memory.write(b"\7")
+
+    return target, watcher, write
+
+
+def notices(watcher):
+    return [(each["watch"], each["message"][:29]) for each in watcher.finish().all("notice")]
+
+
+UNSEEN = [("fixed.values", "the bytes have changed unseen")]
+
+
+def test_an_outside_write_gets_a_notice_while_the_target_sleeps(ctl, compile_program, on_host):
+    target, watcher, write = start_writable_target(ctl, compile_program, "exit")
+    write(4000)
+    watcher.await_event("notice")
+    target.go()
+    target.finish().succeeded()
+    assert notices(watcher) == UNSEEN
+
+
+@pytest.mark.parametrize("ending", ["exit", "exec", "kill", "detach"])
+def test_an_outside_write_just_before_the_end_gets_a_notice(ctl, compile_program, on_host, ending):
+    target, watcher, write = start_writable_target(ctl, compile_program, ending)
+    write(1)
+    if ending == "kill":
+        target.signal(signal.SIGKILL)
+    elif ending == "detach":
+        watcher.signal(signal.SIGINT)
+    else:
+        target.go()
+    assert notices(watcher) == UNSEEN
+
+
+def test_hits_and_outside_writes_to_neighbours_get_no_notice(ctl, compile_program, on_host):
+    target, watcher, write = start_writable_target(ctl, compile_program, "exit")
+    write(4098)
+    target.go()
+    assert notices(watcher) == []
+
+
+def test_memory_that_becomes_shared_gets_a_notice(ctl, compile_program, on_host):
+    target, watcher, _ = start_writable_target(ctl, compile_program, "shared")
+    target.go()
+    assert ("fixed.values", "the bytes are in a shared map") in notices(watcher)

@@ -132,6 +132,8 @@ def test_a_result_replaces_what_another_thread_wrote_during_the_call(ctl, progra
         "process_vm",
         "map_late",
         "deep_stack",
+        "/proc/self/maps",
+        "/proc/self/smaps",
     ],
 )
 def test_the_program_notices_nothing_and_its_write_is_a_hit(ctl, program, scene):
@@ -149,3 +151,36 @@ def test_a_program_gets_as_much_memory_as_it_does_unwatched(ctl, program):
     outcome = ctl.json("watch", "*block", *PAGES, "--", *command)
     assert ctl.spawn(*command).finish().succeeded().messages in outcome.messages
     assert [hit["syscall"] for hit in outcome.hits] == ["getcwd", None]
+
+
+@pytest.mark.parametrize(
+    "scene",
+    [
+        "plain",
+        "raised",
+        "lowered",
+        "raised_by_child",
+        "jump_by_child",
+        "call_by_child",
+        "maps_read",
+        "mapped_there",
+    ],
+)
+def test_the_stack_overflows_where_it_does_unwatched(ctl, program, scene):
+    command = [program("overflow"), scene]
+    outcome = ctl.json("watch", "*block", *PAGES, "--", *command)
+    assert ctl.spawn(*command).finish().succeeded().messages in outcome.messages
+    assert [hit["new"] for hit in outcome.hits] == ["1"]
+
+
+@pytest.mark.parametrize("access", ["write", pytest.param("any", marks=pytest.mark.slow)])
+def test_calls_on_copies_keep_their_deadlines_when_the_watch_ends(ctl, program, on_host, access):
+    target = ctl.waiting(program("deadlines"))
+    words = ["arena", "--engine", "pages", "--access", access, "--json", "-p", target.pid]
+    watcher = ctl.start("watch", *words)
+    watcher.await_event("armed")
+    target.go()
+    target.read_until("half")
+    watcher.signal(signal.SIGINT)
+    watcher.finish()
+    target.finish().succeeded()

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "daemon/bpf/record.bpf.h"
+#include "daemon/ipc/repeated_step.h"
 
 enum {
     SIGNAL_STOP = 19,
@@ -507,13 +508,14 @@ int on_uprobe(void *context)
 {
     const uint32_t cpu = bpf_get_smp_processor_id(), slot = bpf_get_attach_cookie(context);
     struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
+    struct task_struct *task = bpf_get_current_task_btf();
 
-    if (!dispatch_table)
+    if (!dispatch_table ||
+        (task->ptrace >> TASK_OPTIONS_SHIFT & TASK_OPTIONS_MASK) == REPEATED_STEP_OPTIONS)
         return 0;
 
     const uint32_t index = slot_at(dispatch_table, slot)->first;
-    struct trap trap = {.scratch = claim_scratch(cpu, SCRATCH_TRIES),
-                        .task = bpf_get_current_task_btf()};
+    struct trap trap = {.scratch = claim_scratch(cpu, SCRATCH_TRIES), .task = task};
     if (!trap.scratch) {
         const struct bpf_subscriber *subscriber = subscriber_at(dispatch_table, index);
         struct bpf_table *table = index ? table_of(subscriber) : NULL;

@@ -314,6 +314,13 @@ void engines_on_exiting(struct target *target, const struct thread *thread)
         (*engine)->on_exiting(target, thread);
 }
 
+void engines_on_client_write(struct target *target, uint64_t address, uint64_t size)
+{
+    probes_accept_write(target, address, size);
+    ENGINES_IN_USE (engine, target, on_client_write)
+        (*engine)->on_client_write(target, address, size);
+}
+
 bool engines_intercept_resume(struct target *target, struct thread *thread,
                               const struct resume_request *how, enum step_result *result)
 {

@@ -34,6 +34,8 @@ struct engine {
     void (*on_step)(struct target *target, struct thread *thread);
     /* The thread is exiting, and still has its memory. It may only be looked at. */
     void (*on_exiting)(struct target *target, const struct thread *thread);
+    /* The client has written these bytes of the process. */
+    void (*on_client_write)(struct target *target, uint64_t address, uint64_t size);
     /* Lets the engine take over a resume, to get the thread past something that it cannot run by
      * itself, such as an access to a protected page. Returns false if there is nothing to do. */
     bool (*intercept_resume)(struct target *target, struct thread *thread,
@@ -72,6 +74,7 @@ void engines_flush(struct target *target);
 void engines_on_stop(struct target *target, struct thread *thread);
 void engines_on_step(struct target *target, struct thread *thread);
 void engines_on_exiting(struct target *target, const struct thread *thread);
+void engines_on_client_write(struct target *target, uint64_t address, uint64_t size);
 bool engines_intercept_resume(struct target *target, struct thread *thread,
                               const struct resume_request *how, enum step_result *result);
 unsigned engines_prepare(struct target *target, struct thread *thread);

@@ -304,6 +304,20 @@ int64_t injection_call(struct injection *injection, const char *name,
     return thread_call_result(injection->thread);
 }
 
+int64_t injection_call_interrupted(struct injection *injection, const struct system_call *call)
+{
+    if (injection->has_failed || !enter(injection, call))
+        return -ESRCH;
+    thread_request_stop(injection->thread);
+    if (!run_to_call(injection))
+        return -ESRCH;
+
+    const int64_t result = thread_call_result(injection->thread);
+    /* Another call keeps the kernel from restarting this one. */
+    INJECT(injection, "gettid", 0);
+    return result;
+}
+
 static bool has_new_status(const struct thread *thread)
 {
     siginfo_t info = {0};

@@ -39,6 +39,8 @@ void injection_begin(struct injection *injection, struct injector *injector, str
 /* Returns the call's result, or its negated errno: -ESRCH if the thread has been killed. */
 int64_t injection_call(struct injection *injection, const char *name,
                        const uint64_t arguments[CALL_ARGUMENTS]);
+/* The same for a blocking call, which is interrupted before it can sleep. */
+int64_t injection_call_interrupted(struct injection *injection, const struct system_call *call);
 /* Lets the thread run from these registers, and stops it once `*is_done` is not 0. */
 void injection_run(struct injection *injection, const struct registers *registers,
                    const int32_t *is_done);

@@ -1,6 +1,7 @@
 /* Gives a blocking system call copies of its buffers, and copies its results back. */
 #include "daemon/engine/pages/bounce_buffer.h"
 
+#include "base/clock.h"
 #include "daemon/engine/pages/syscall_outputs.h"
 
 /* O_DIRECT needs its buffers aligned to sectors. */
@@ -131,6 +132,7 @@ bool bounce_begin(struct pages_space *space, struct pages_thread *task)
         bounce_drop(space, task);
         return false;
     }
+    bounce->began_at = clock_now();
     call_redirect(space, task, &call);
     return true;
 }
@@ -189,6 +191,7 @@ static void copy_buffer_back(struct pages_space *space, struct pages_thread *tas
 void bounce_copy_back(struct pages_space *space, struct pages_thread *task, int64_t result,
                       const struct touch *touched)
 {
+    task->bounce.returned_at = clock_now();
     task->acquired.opens = false;
     for (size_t i = 0; i < count_of(task); i++)
         if (task->bounce.offsets[i] != NOT_COPIED && buffers_of(task)[i].writes && touched[i].size)
@@ -198,6 +201,16 @@ void bounce_copy_back(struct pages_space *space, struct pages_thread *task, int6
 void bounce_restore_arguments(const struct pages_thread *task)
 {
     put_arguments(task->thread, &task->call);
+}
+
+uint64_t bounce_copy_of_argument(const struct pages_thread *task, size_t argument)
+{
+    for (size_t i = 0; i < count_of(task); i++)
+        if (task->bounce.offsets[i] != NOT_COPIED &&
+            buffers_of(task)[i].parent == BUFFER_OF_ARGUMENT &&
+            buffers_of(task)[i].place == argument)
+            return task->bounce.address + task->bounce.offsets[i];
+    return 0;
 }
 
 void bounce_drop(const struct pages_space *space, struct pages_thread *task)

@@ -18,6 +18,8 @@ void bounce_copy_back(struct pages_space *space, struct pages_thread *task, int6
                       const struct touch *touched);
 /* Puts the program's own arguments back in the thread's registers. */
 void bounce_restore_arguments(const struct pages_thread *task);
+/* Returns the address of the copy of the buffer that an argument points to, or 0 if it has none. */
+uint64_t bounce_copy_of_argument(const struct pages_thread *task, size_t argument);
 /* Frees the copies, if there are any. */
 void bounce_drop(const struct pages_space *space, struct pages_thread *task);
 

@@ -8,7 +8,9 @@
 #include "arch/emulate.h"
 #include "daemon/engine/pages/mapped_file.h"
 #include "daemon/engine/pages/preflight.h"
+#include "daemon/engine/pages/stack_guard.h"
 #include "daemon/engine/step_access.h"
+#include "daemon/ipc/repeated_step.h"
 
 enum { ATOMIC_STEPS_MAX = 1000, NEIGHBOURS_FOR_NOTICE = 1000, NEIGHBOURS_PER_ACCESS = 10 };
 
@@ -32,7 +34,6 @@ static void restore_signal_state(struct pages_space *space, struct pages_thread 
     const struct arch *arch = space->arch;
     const uint64_t handler =
         bytes_load(task->process->fault_action, arch->word_size, arch->big_endian);
-    const uint64_t place = space->injector.scratch;
 
     if (task->blocks_faults)
         thread_set_signal_mask(task->thread,
@@ -42,6 +43,8 @@ static void restore_signal_state(struct pages_space *space, struct pages_thread 
 
     AUTO(injection_end) struct injection injection;
     pages_space_inject(space, task, &injection);
+
+    const uint64_t place = space->injector.scratch;
     if (breakpoints_write(space->table.memory, place, task->process->fault_action,
                           sizeof task->process->fault_action))
         INJECT(&injection, "rt_sigaction", SIGSEGV, place, 0, sizeof(uint64_t));
@@ -62,15 +65,17 @@ void fault_take(struct pages_space *space, struct pages_thread *task)
 {
     struct thread *thread = task->thread;
     const bool hides_address = has_forced_out_signal(task);
+    const bool is_beyond_guard = stack_guard_take_fault(space, thread);
 
-    if (task->fault_is_real || !(hides_address || faulting_page(space, thread)))
+    if (!is_beyond_guard &&
+        (task->fault_is_real || !(hides_address || faulting_page(space, thread))))
         return;
     if (hides_address)
         task->forced_signal = thread->info;
     thread->signal = 0;
     thread->stop.kind = STOP_PAUSED;
     task->interruption.error = 0;
-    task->has_faulted = true;
+    task->has_faulted = !is_beyond_guard;
     task->fault_pc = thread_pc(thread);
     task->fault_address =
         hides_address ? 0 : arch_plain_address(space->arch, (uintptr_t)thread->info.si_addr);
@@ -82,7 +87,6 @@ void fault_take(struct pages_space *space, struct pages_thread *task)
 void fault_return_signal(struct pages_space *space, struct pages_thread *task)
 {
     const siginfo_t info = TAKE_AS(task->forced_signal, (siginfo_t){0});
-    const uint64_t place = space->injector.scratch;
 
     if (!info.si_signo || !pages_process_is_present(task->process))
         return;
@@ -90,6 +94,7 @@ void fault_return_signal(struct pages_space *space, struct pages_thread *task)
     AUTO(injection_end) struct injection injection;
     pages_space_inject(space, task, &injection);
 
+    const uint64_t place = space->injector.scratch;
     const int64_t pid = INJECT(&injection, "getpid", 0), tid = INJECT(&injection, "gettid", 0);
     if (space->arch->word_size == sizeof(long) &&
         breakpoints_write(space->table.memory, place, (const void *)&info, sizeof info))
@@ -189,10 +194,25 @@ static void acquire_operands(struct pages_space *space, struct pages_thread *tas
     }
 }
 
+/* A uprobe on the instruction has fired before the fault, and fires again now. The ptrace options
+ * tell our BPF program not to count that. */
+static enum step_result step_once(struct thread *thread, enum step_method method, bool is_repeated)
+{
+    _Static_assert((TRACE_OPTIONS & ~PTRACE_O_TRACEVFORK) == REPEATED_STEP_OPTIONS, "");
+
+    if (is_repeated)
+        thread_ptrace(thread, PTRACE_SETOPTIONS, 0, REPEATED_STEP_OPTIONS);
+
+    const enum step_result result = thread_step_undisturbed(thread, method);
+    if (is_repeated)
+        thread_ptrace(thread, PTRACE_SETOPTIONS, 0, TRACE_OPTIONS);
+    return result;
+}
+
 /* The instruction may fault on further closed pages. Each is opened in turn, and the whole counts
  * as one step. */
 static enum step_result step_with_pages_open(struct pages_space *space, struct pages_thread *task,
-                                             enum step_method method)
+                                             enum step_method method, bool is_under_uprobe)
 {
     struct thread *thread = task->thread;
     const struct step first = thread->step;
@@ -201,7 +221,7 @@ static enum step_result step_with_pages_open(struct pages_space *space, struct p
     task->acquired.opens = true;
     acquire_operands(space, task);
     for (uint64_t reach = 1; pages_space_open(space, task) && !thread->waiting; reach *= 2) {
-        const enum step_result last = thread_step_undisturbed(thread, method);
+        const enum step_result last = step_once(thread, method, is_under_uprobe);
         const struct page *page = faulting_page(space, thread);
 
         result = last == STEP_NOTHING && result == STEP_DONE ? result : last;
@@ -257,8 +277,8 @@ static bool abort_if_in_rseq(const struct page *page, struct thread *thread)
     return true;
 }
 
-/* A trap instruction that has faulted is a uprobe, which has fired already, and would fire again at
- * a step. So the real instruction is read from its file, in order to emulate it. */
+/* A trap instruction that has faulted is a uprobe, which would fire again at a step. So the real
+ * instruction is read from its file, in order to emulate it. */
 static void decode_under_uprobe(struct thread *thread)
 {
     const struct tracee *tracee = thread->tracee;
@@ -287,7 +307,9 @@ enum step_result fault_intercept_resume(struct pages_space *space, struct pages_
     if (!is_alone && abort_if_in_rseq(page, thread))
         return STEP_NOTHING;
     thread_describe_step(thread, method);
-    if (page && step_is_trap(&thread->step))
+
+    const bool is_under_uprobe = page && step_is_trap(&thread->step);
+    if (is_under_uprobe)
         decode_under_uprobe(thread);
     if (thread->step.decoded && thread->step.insn.flow == FLOW_SYSCALL) {
         task->atomic_steps = 0;
@@ -299,7 +321,7 @@ enum step_result fault_intercept_resume(struct pages_space *space, struct pages_
         task->acquired.opens = true;
         if (page)
             protection_acquire_range(&space->table, &task->acquired, page->address, 1);
-        result = step_with_pages_open(space, task, method);
+        result = step_with_pages_open(space, task, method, is_under_uprobe);
     }
     follow_atomic_sequence(task, result);
     task->is_after_fault = page && result == STEP_DONE && !task->atomic_steps;

@@ -1,28 +1,12 @@
 /* Builds hits from the touched bytes and the snapshots of their pages. */
 #include "daemon/engine/pages/hits.h"
 
-#include "daemon/engine/pages/condition_words.h"
+#include "daemon/engine/pages/checksums.h"
 #include "proto/condition.h"
 
 /* How many bytes a hit carries on each side of the touched ones, so that the client can show the
  * whole member. An access of one word needs few, since it seldom covers more than one member. */
 enum { WORD_MARGIN = VALUE_MAX, LARGE_MARGIN = 4096 };
-
-/* It is empty while `end` is 0. */
-struct range {
-    uint64_t start, end;
-};
-
-struct touched_ranges {
-    struct range read, written, changed;
-    uint32_t flags;
-};
-
-struct probe_data {
-    struct touched_ranges ranges; /* empty except during hits_report */
-    struct condition_words words;
-    bool is_copy; /* another process in the address space had the same probe first */
-};
 
 struct hit_builder {
     struct protection_table *table;
@@ -291,18 +275,14 @@ static void make_hit(const struct hit_builder *builder, struct probe *probe, str
         probe_on_trap(probe, &trap);
 }
 
-/* A page that stays acquired gets a fresh snapshot, so that a later access is not blamed for this
- * one's changes. */
-static void update_snapshot(const struct protection_table *table, const struct touch *touch)
+/* The snapshots are updated too, so that a later access is not blamed for this one's changes. */
+static void accept_changes(const struct protection_table *table, const struct touch *touch)
 {
-    const struct memory memory = breakpoints_memory(table->memory);
-
     PAGES_FOREACH (page, table, touch->address, can_change(touch) ? touch->size : 0) {
         const struct range part = part_in(table, page, touch);
 
-        if (page->before && (page->users > 1 || page->openers))
-            memory_read(&memory, part.start, page->before + (part.start - page->address),
-                        part.end - part.start);
+        if (page->users)
+            checksums_accept(table, page, part.start, part.end - part.start);
     }
 }
 
@@ -318,6 +298,6 @@ bool hits_report(struct protection_table *table, const struct target *accessor,
     ARRAY_FOREACH (struct probe *, probe, probes)
         make_hit(&builder, *probe, *trap);
     for (size_t i = 0; i < count; i++)
-        update_snapshot(table, &touches[i]);
+        accept_changes(table, &touches[i]);
     return utarray_len(probes);
 }

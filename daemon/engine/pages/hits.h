@@ -1,6 +1,7 @@
 /* Turns the bytes that one instruction or system call touched into one hit for each watch. */
 #pragma once
 
+#include "daemon/engine/pages/condition_words.h"
 #include "daemon/engine/pages/protection.h"
 
 /* A range that an instruction or a system call has accessed, or may have. */
@@ -8,6 +9,24 @@ struct touch {
     uint64_t address, size;
     uint32_t flags; /* HIT_READ, HIT_WRITE, HIT_UNCERTAIN */
     bool may_write; /* it counts as written only if its bytes have changed */
+};
+
+/* It is empty while `end` is 0. */
+struct range {
+    uint64_t start, end;
+};
+
+struct touched_ranges {
+    struct range read, written, changed;
+    uint32_t flags;
+};
+
+/* A probe's `data`. */
+struct probe_data {
+    struct touched_ranges ranges; /* empty except during hits_report */
+    struct condition_words words;
+    bool is_copy;            /* another process in the address space had the same probe first */
+    uint64_t change_told_at; /* 1 more than its `traps` at the last notice of an unseen change */
 };
 
 /* Sets up the probe's `data`, which the caller frees. It fails if the condition is too large. */

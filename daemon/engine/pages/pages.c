@@ -1,13 +1,18 @@
 /* The pages engine, which watches any number of bytes by removing permissions from their pages.
  * This file has its methods. pages_space.h states the rule that it keeps, and docs/pages.md
  * describes it as a whole. */
+#include "base/clock.h"
 #include "daemon/engine/engine.h"
+#include "daemon/engine/pages/checksums.h"
 #include "daemon/engine/pages/faults.h"
 #include "daemon/engine/pages/preflight.h"
 #include "daemon/engine/pages/robust_mutexes.h"
 #include "daemon/engine/pages/shared_children.h"
 #include "daemon/engine/pages/signal_delivery.h"
+#include "daemon/engine/pages/stack_guard.h"
 #include "daemon/engine/pages/syscalls.h"
+
+#define SWEEP_INTERVAL (250 * MILLISECOND)
 
 enum { FORCED_STEPS_FOR_NOTICE = 20000 };
 
@@ -45,12 +50,44 @@ static void on_stop(struct target *target, struct thread *thread)
     pages_thread_free(process->space, task);
 }
 
+static bool is_last_to_exit(const struct thread *thread)
+{
+    for (const struct thread *other = thread->tracee->threads; other; other = other->next)
+        if (other != thread && other->state != THREAD_BLOCKED && other->state != THREAD_GONE)
+            return false;
+    return true;
+}
+
 static void on_exiting(struct target *target, const struct thread *thread)
 {
     const struct pages_process *process = pages_process_of(target);
+    const struct pages_thread *task;
 
-    if (process && pages_process_is_present(process) && process->space->table.shared_pages)
-        robust_mutexes_abandon(&process->space->table, thread);
+    if (!process || !pages_process_is_present(process))
+        return;
+    HASH_FIND_INT(process->space->threads, &thread->tid, task);
+    if (task && process->space->table.shared_pages)
+        robust_mutexes_abandon(&process->space->table, task);
+    if (target->uses[BY_PAGES].probes && is_last_to_exit(thread))
+        checksums_check_all(&process->space->table);
+}
+
+static void on_client_write(struct target *target, uint64_t address, uint64_t size)
+{
+    checksums_reset(&pages_process_of(target)->space->table, address, size);
+}
+
+/* A thread has to stop for the stack's guard to be moved. One that is in a call will anyway. */
+static void sweep(void *context)
+{
+    struct pages_space *space = context;
+
+    checksums_check_some(&space->table);
+    if (stack_guard_check_limit(space))
+        for (const struct pages_thread *task = space->threads; task; task = task->hh.next)
+            if (task->thread->state == THREAD_RUNNING)
+                thread_interrupt(task->thread);
+    source_start(space->sweep, SWEEP_INTERVAL);
 }
 
 /* Call before pages start or stop being watched. Each system call in progress and each pending
@@ -107,14 +144,14 @@ static void extend_acquired(struct pages_space *space, const struct probe *probe
 
 static void restore_and_free(struct pages_space *space)
 {
+    struct pages_thread *injector = choose_injector(space) ?: children_finish_clone(space);
+
+    if (injector)
+        pages_space_apply(space, injector, false);
     for (struct pages_thread *task = space->threads; task; task = task->hh.next) {
         call_abandon(space, task);
         fault_return_signal(space, task);
     }
-
-    struct pages_thread *injector = choose_injector(space) ?: children_finish_clone(space);
-    if (injector)
-        pages_space_apply(space, injector, false);
     pages_space_free(space, injector);
 }
 
@@ -163,7 +200,10 @@ static struct error *join_or_make_space(struct target *target)
     TRY(callbacks->trace_sharers(target));
     if (pages_process_of(target))
         return NULL;
-    pages_space_new(target);
+
+    struct pages_space *space = pages_space_new(target);
+    space->sweep = source_timer(target->host->loop, sweep, space);
+    source_start(space->sweep, SWEEP_INTERVAL);
     return callbacks->trace_sharers(target);
 }
 
@@ -226,6 +266,7 @@ static void disarm(struct probe *probe)
 
     if (changes_pages)
         stop_all_threads(process->space);
+    checksums_check_probe(&process->space->table, probe);
     remove_probe(process, probe, changes_pages);
 }
 
@@ -249,6 +290,14 @@ static bool awaits_ending(struct target *target)
     return target->has_aborted = pages_space_has_aborted(pages_process_of(target)->space);
 }
 
+/* Whether a hardware slot has sent the thread a stop signal, which an injected call would
+ * discard. */
+static bool has_slot_stop_due(const struct target *target, const struct thread *thread)
+{
+    return (target->uses[BY_BPF].probes || target->uses[BY_SLOTS].probes) &&
+           thread_has_our_stop(thread);
+}
+
 static bool intercept_resume(struct target *target, struct thread *thread,
                              const struct resume_request *how, enum step_result *result)
 {
@@ -258,6 +307,11 @@ static bool intercept_resume(struct target *target, struct thread *thread,
     *result = STEP_NOTHING;
     if (awaits_ending(target))
         return true;
+    if (robust_mutexes_need_list(space, task) && !thread->signal &&
+        !has_slot_stop_due(target, thread)) {
+        robust_mutexes_find_list(space, task);
+        return true;
+    }
     if (thread_is_entering_call(thread))
         return call_intercept_resume(space, task, how->is_stepped);
     if (thread->in_call)
@@ -288,14 +342,6 @@ static void count_forced_step(struct pages_space *space)
         }
 }
 
-/* Whether a hardware slot has sent the thread a stop signal, which an injected call would
- * discard. */
-static bool has_slot_stop_due(const struct target *target, const struct thread *thread)
-{
-    return (target->uses[BY_BPF].probes || target->uses[BY_SLOTS].probes) &&
-           thread_has_our_stop(thread);
-}
-
 static unsigned prepare(struct target *target, struct thread *thread)
 {
     struct pages_space *space = pages_process_of(target)->space;
@@ -312,7 +358,7 @@ static unsigned prepare(struct target *target, struct thread *thread)
     /* An injection at a signal's stop ends with a SIGSTOP of ours, which would revive a stop signal
      * that a SIGCONT has cancelled. So the signal goes first, and the thread stops again after it.
      */
-    if (thread->signal && protection_needs_applying(table)) {
+    if (thread->signal && (protection_needs_applying(table) || space->may_grow_stack)) {
         thread_interrupt(thread);
         return NEED_CALLS;
     }
@@ -330,6 +376,7 @@ const struct engine pages_engine = {.kind = ENGINE_PAGES,
                                     .on_stop = on_stop,
                                     .on_step = on_step,
                                     .on_exiting = on_exiting,
+                                    .on_client_write = on_client_write,
                                     .intercept_resume = intercept_resume,
                                     .prepare = prepare,
                                     .share = share,

@@ -10,6 +10,7 @@
 
 #include "daemon/engine/pages/bounce_buffer.h"
 #include "daemon/engine/pages/stack_growth.h"
+#include "daemon/engine/pages/stack_guard.h"
 #include "daemon/ipc/capture_limits.h"
 
 enum { SCRATCH_MIN = 64 << 10, SLOT_MARGIN = 8, RED_ZONE_MAX = 512 };
@@ -65,20 +66,20 @@ static void unmap_scratches(struct pages_space *space, struct pages_thread *task
     AUTO(injection_end) struct injection injection;
 
     pages_space_inject(space, task, &injection);
-    space->injector.scratch = 0;
-    ARRAY_FOREACH (const struct scratch, scratch, space->scratches)
-        INJECT(&injection, "munmap", scratch->address, scratch->size);
+    scratches_unmap_idle(space, &injection);
+    stack_guard_remove(space, &injection);
     protection_apply(&space->table, &injection);
 }
 
 void pages_space_free(struct pages_space *space, struct pages_thread *task)
 {
-    if (task && utarray_len(space->scratches))
+    if (task && space->is_set_up)
         unmap_scratches(space, task);
     while (space->processes)
         pages_process_leave(space->processes);
     protection_done(&space->table);
     array_free(space->scratches);
+    source_free(space->sweep);
     free(space);
 }
 
@@ -127,10 +128,17 @@ bool pages_space_has_other_threads(const struct pages_space *space)
     return space->processes->next || space->processes->target->tracee->threads->next;
 }
 
-void pages_space_inject(struct pages_space *space, struct pages_thread *task,
-                        struct injection *injection)
+uint64_t pages_space_map(struct pages_space *space, struct injection *injection, uint64_t address,
+                         uint64_t size, unsigned protection, unsigned flags)
 {
-    injection_begin(injection, &space->injector, task->thread, &task->interruption);
+    const int64_t result = INJECT(injection, space->arch->word_size == 4 ? "mmap2" : "mmap",
+                                  address, size, protection, flags | MAP_ANONYMOUS, UINT64_MAX, 0);
+
+    if (result <= 0)
+        return 0;
+    INJECT(injection, "madvise", result, size, MADV_DONTFORK);
+    maps_cache_forget(&space->table.maps);
+    return result;
 }
 
 /* The mapping is far from the program's own, which the program may want to replace or extend. It is
@@ -138,16 +146,32 @@ void pages_space_inject(struct pages_space *space, struct pages_thread *task,
 static uint64_t map_scratch(struct pages_space *space, struct injection *injection, uint64_t size)
 {
     const uint64_t hint = maps_cache_unused_address(&space->table.maps) & -space->table.page_size;
-    const int64_t address =
-        INJECT(injection, space->arch->word_size == 4 ? "mmap2" : "mmap", hint, size,
-               PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, UINT64_MAX, 0);
+    const uint64_t address =
+        pages_space_map(space, injection, hint, size, PROT_READ | PROT_WRITE, MAP_SHARED);
 
-    if (address <= 0)
-        return 0;
-    INJECT(injection, "madvise", address, size, MADV_DONTFORK);
-    array_push(space->scratches, &(struct scratch){address, size, .is_taken = true});
-    maps_cache_forget(&space->table.maps);
+    if (address)
+        array_push(space->scratches, &(struct scratch){address, size, .is_taken = true});
     return address;
+}
+
+void pages_space_inject(struct pages_space *space, struct pages_thread *task,
+                        struct injection *injection)
+{
+    injection_begin(injection, &space->injector, task->thread, &task->interruption);
+    if (space->is_set_up && !space->injector.scratch)
+        space->injector.scratch = map_scratch(space, injection, space->table.page_size);
+}
+
+void scratches_unmap_idle(struct pages_space *space, struct injection *injection)
+{
+    scratch_return(space, TAKE_AS(space->injector.scratch, 0));
+    for (size_t i = utarray_len(space->scratches); i-- > 0;) {
+        const struct scratch *scratch = &ARRAY_DATA(struct scratch, space->scratches)[i];
+
+        if (!scratch->is_taken && !INJECT(injection, "munmap", scratch->address, scratch->size))
+            array_erase(space->scratches, i);
+    }
+    maps_cache_forget(&space->table.maps);
 }
 
 uint64_t scratch_take(struct pages_space *space, struct pages_thread *task, uint64_t size)
@@ -199,12 +223,14 @@ static bool set_up(struct pages_space *space, struct injection *injection)
 static bool prepare(struct pages_space *space, struct pages_thread *task,
                     struct injection *injection)
 {
-    if (!space->is_set_up && !set_up(space, injection))
+    if (space->is_set_up ? !space->injector.scratch : !set_up(space, injection))
         return false;
     if (!task->process->knows_fault_action)
         pages_process_read_fault_action(task->process, injection);
-    if (TAKE_AS(space->may_grow_stack, false))
-        stacks_grow(&space->table, injection);
+    if (TAKE_AS(space->may_grow_stack, false)) {
+        stack_guard_update(space, injection);
+        stacks_grow(&space->table, injection, space->stack_guard.end);
+    }
     return true;
 }
 

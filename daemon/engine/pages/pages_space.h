@@ -17,9 +17,18 @@ struct scratch {
 
 /* The copies of one system call's buffers, in scratch memory. */
 struct bounce_buffer {
-    uint64_t address;  /* 0 if there is none */
-    uint64_t *offsets; /* of each buffer's copy; UINT64_MAX if it was not copied */
-    uint8_t *sent;     /* what the copies held when the call began */
+    uint64_t address;               /* 0 if there is none */
+    uint64_t *offsets;              /* of each buffer's copy; UINT64_MAX if it was not copied */
+    uint8_t *sent;                  /* what the copies held when the call began */
+    uint64_t began_at, returned_at; /* the call's first entry, and its latest interruption */
+};
+
+/* See stack_guard.h. */
+struct stack_guard {
+    uint64_t end;       /* of its page, and so the stack's lowest address; 0 if there is none */
+    uint64_t gap_start; /* the end of the program's next mapping below */
+    uint64_t top;       /* where the limit counts from */
+    uint64_t limit;     /* RLIMIT_STACK; 0 if no watched page is in the stack or below it */
 };
 
 /* One of the processes that run in the address space. Its target's `data` points to it. */
@@ -43,7 +52,8 @@ struct pages_thread {
     struct registers call_registers; /* only for a call that does not return */
     struct syscall_memory memory;
     struct bounce_buffer bounce;
-    bool is_asleep; /* it sleeps in the call, and its pages are closed again */
+    bool is_asleep;   /* it sleeps in the call, and its pages are closed again */
+    bool hides_guard; /* the stack's guard must stay unmapped until the call returns */
     struct interruption interruption;
 
     bool has_faulted; /* at this pc and address, and the access has yet to be made */
@@ -58,6 +68,8 @@ struct pages_thread {
     siginfo_t forced_signal;
     bool knows_alternate_stack;
     uint64_t alternate_stack_top;
+    bool knows_robust_list; /* see robust_mutexes_find_list */
+    uint64_t robust_list;
     UT_hash_handle hh;
 };
 
@@ -71,8 +83,10 @@ struct pages_space {
     struct pages_thread *threads;
     struct injector injector;
     bool is_set_up;
-    bool may_grow_stack; /* stacks_grow has to run before pages are next closed */
+    bool may_grow_stack; /* the stacks and the guard are to be updated before a thread resumes */
     UT_array *scratches;
+    struct stack_guard stack_guard;
+    struct source *sweep; /* the timer that looks for what other processes have changed */
 
     uint64_t signal_frame_size;
     uint64_t program_break;
@@ -119,7 +133,8 @@ void pages_thread_free(struct pages_space *space, struct pages_thread *task);
 bool pages_thread_awaits_restart(const struct pages_thread *task);
 bool pages_space_has_other_threads(const struct pages_space *space);
 
-/* Begins injecting system calls into the stopped thread. Finish with injection_end. */
+/* Begins injecting system calls into the stopped thread. Finish with injection_end. The
+ * injector's scratch memory may have moved, so read its address only afterwards. */
 void pages_space_inject(struct pages_space *space, struct pages_thread *task,
                         struct injection *injection);
 /* Gives each page the protection that it should have, by calls in the stopped thread. The first
@@ -137,6 +152,11 @@ bool pages_space_has_aborted(const struct pages_space *space);
 /* Whether a hardware slot may watch these bytes. It would miss an access that debugd emulates. */
 bool pages_space_has_slot_on(const struct pages_space *space, uint64_t address, uint64_t size);
 
+/* Maps anonymous memory that no forked child inherits. Returns its address, or 0. */
+uint64_t pages_space_map(struct pages_space *space, struct injection *injection, uint64_t address,
+                         uint64_t size, unsigned protection, unsigned flags);
+/* Unmaps the scratch memory that no call is using. It is mapped again when it is next needed. */
+void scratches_unmap_idle(struct pages_space *space, struct injection *injection);
 /* Returns the address of free scratch memory of at least that size, or 0 if none can be mapped. */
 uint64_t scratch_take(struct pages_space *space, struct pages_thread *task, uint64_t size);
 void scratch_return(const struct pages_space *space, uint64_t address);

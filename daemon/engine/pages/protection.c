@@ -7,6 +7,8 @@
 #include <sys/resource.h>
 
 #include "base/hash.h"
+#include "daemon/engine/pages/checksums.h"
+#include "daemon/engine/unmapped.h"
 
 enum { READ_WRITE = PROT_READ | PROT_WRITE };
 
@@ -171,15 +173,15 @@ static struct page *add_page(struct protection_table *table, uint64_t address)
 void protection_add(struct protection_table *table, struct probe *probe)
 {
     struct probe_state *state = probe->state;
-    const struct span span = {state->address, state->address + state->size, probe};
+    const struct span span = {state->address, state->address + state->size, .probe = probe};
 
     table->read_watches += sees_reads(probe);
     for (uint64_t at = page_start(table, span.start); at < span.end; at += table->page_size) {
         struct page *page = protection_find(table, at) ?: add_page(table, at);
 
-        array_push(page->spans, &span);
-        page->read_watches += sees_reads(probe);
         state->flags |= page->is_shared ? PROBE_SHARED : 0;
+        checksum_begin(table, page, array_push(page->spans, &span));
+        page->read_watches += sees_reads(probe);
         mark_dirty(table, page);
     }
 }
@@ -214,7 +216,9 @@ void protection_refresh(struct protection_table *table, uint64_t address, uint64
             continue;
         }
         refresh_page(table, page);
+        checksums_begin(table, page);
         ARRAY_FOREACH (const struct span, span, page->spans) {
+            probe_notice_sharing(span->probe);
             if (was_mapped && !page->is_mapped && span->start >= page->address)
                 probe_notice(span->probe, "the bytes have been unmapped or moved: the watch stays "
                                           "on their address");

@@ -16,6 +16,8 @@
 struct span {
     uint64_t start, end; /* of the whole probe, not only of this page */
     struct probe *probe;
+    bool has_checksum;
+    uint64_t checksum; /* of its bytes on this page: see checksums.h */
 };
 
 struct page {
@@ -38,6 +40,7 @@ struct protection_table {
     struct page *pages;
     UT_array *dirty; /* pages whose protection may have to change */
     size_t open_pages, shared_pages, read_watches;
+    uint64_t next_to_check; /* the page at which checksums_check_some goes on */
 };
 
 /* The pages that one thread has acquired. */

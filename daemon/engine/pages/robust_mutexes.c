@@ -9,15 +9,35 @@
 
 #include "daemon/engine/pages/mapped_file.h"
 
-/* The lowest bit of a link marks a priority-inheriting mutex. The kernel tells the list only for
- * programs of the caller's own word size. */
-static void find_words(const struct thread *thread, UT_array *words)
+bool robust_mutexes_need_list(const struct pages_space *space, const struct pages_thread *task)
+{
+    return space->arch->word_size != sizeof(long) && space->table.shared_pages &&
+           space->is_set_up && !task->knows_robust_list && thread_takes_injection(task->thread);
+}
+
+void robust_mutexes_find_list(struct pages_space *space, struct pages_thread *task)
+{
+    AUTO(injection_end) struct injection injection;
+
+    task->knows_robust_list = true;
+    pages_space_inject(space, task, &injection);
+
+    const uint64_t place = space->injector.scratch;
+    if (!INJECT(&injection, "get_robust_list", 0, place, place + sizeof(uint64_t)))
+        task->robust_list = tracee_read_word(task->thread->tracee, place, 0);
+}
+
+/* The lowest bit of a link marks a priority-inheriting mutex. */
+static void find_words(const struct pages_thread *task, UT_array *words)
 {
     enum { FIRST, WORD_OFFSET, PENDING };
-    const struct tracee *tracee = thread->tracee;
-    uintptr_t head = 0;
+    const struct tracee *tracee = task->thread->tracee;
+    const uint64_t word_mask = UINT64_MAX >> (64 - 8 * tracee->arch->word_size);
+    uintptr_t head = task->robust_list;
 
-    if (syscall(SYS_get_robust_list, thread->tid, &head, &(size_t){0}) || !head)
+    if (!head)
+        syscall(SYS_get_robust_list, task->tid, &head, &(size_t){0});
+    if (!head)
         return;
 
     const uint64_t offset = tracee_read_word(tracee, head, WORD_OFFSET);
@@ -25,9 +45,9 @@ static void find_words(const struct thread *thread, UT_array *words)
     uint64_t entry = head;
     while ((entry = tracee_read_word(tracee, entry, FIRST) & ~UINT64_C(1)) && entry != head &&
            utarray_len(words) < ROBUST_LIST_LIMIT)
-        array_push(words, &(uint64_t){entry + offset});
+        array_push(words, &(uint64_t){(entry + offset) & word_mask});
     if (pending)
-        array_push(words, &(uint64_t){pending + offset});
+        array_push(words, &(uint64_t){(pending + offset) & word_mask});
 }
 
 static bool is_any_closed(const struct protection_table *table, const UT_array *words)
@@ -71,16 +91,16 @@ static void abandon(int dir, uint64_t address, uint32_t owner)
 
 /* The kernel gives up the whole list at its first fault, and a mutex's next owner overwrites its
  * link. So all the mutexes are found first, and those on other pages are marked here too. */
-void robust_mutexes_abandon(const struct protection_table *table, const struct thread *thread)
+void robust_mutexes_abandon(const struct protection_table *table, const struct pages_thread *task)
 {
     AUTO(array_free) UT_array *words = ARRAY_NEW(uint64_t);
     AUTO_CLOSE int dir = -1;
     pid_t ids[PID_LEVELS];
 
-    find_words(thread, words);
+    find_words(task, words);
     if (!is_any_closed(table, words))
         return;
-    error_free(proc_open(thread->tid, &dir));
+    error_free(proc_open(task->tid, &dir));
 
     const size_t levels = proc_namespace_ids(dir, "status", "NSpid", ids);
     if (!levels)

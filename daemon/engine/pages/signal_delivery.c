@@ -2,6 +2,7 @@
 #include "daemon/engine/pages/signal_delivery.h"
 
 #include "daemon/engine/pages/faults.h"
+#include "daemon/engine/pages/stack_guard.h"
 #include "daemon/engine/pages/syscalls.h"
 
 #define HARMLESS_SIGNALS                                                                           \
@@ -51,11 +52,13 @@ static void learn_alternate_stack(struct pages_space *space, struct pages_thread
 static void acquire_frame(struct pages_space *space, struct pages_thread *task)
 {
     const uint64_t size = space->signal_frame_size;
+    const uint64_t frame = thread_registers(task->thread)->value[space->arch->sp] - size;
 
     if (!task->knows_alternate_stack && space->is_set_up)
         learn_alternate_stack(space, task);
-    protection_acquire_range(&space->table, &task->acquired,
-                             thread_registers(task->thread)->value[space->arch->sp] - size, size);
+    if (stack_guard_check_access(space, frame, size))
+        pages_space_apply(space, task, false);
+    protection_acquire_range(&space->table, &task->acquired, frame, size);
     if (task->alternate_stack_top)
         protection_acquire_range(&space->table, &task->acquired, task->alternate_stack_top - size,
                                  size);

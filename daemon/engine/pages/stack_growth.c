@@ -10,28 +10,31 @@ static bool can_read(struct injection *injection, uint64_t address)
 }
 
 /* A stack with no limit could be grown all the way down to where the heap will be. So only
- * addresses nearer to the mapping above than to the one below are tried. */
-static bool is_nearer_to_next(struct maps_cache *maps, const struct mapping *next, uint64_t address)
+ * addresses nearer to the mapping above than to the one below are tried, unless that is our
+ * guard. */
+static bool is_in_reach(struct maps_cache *maps, const struct mapping *next, uint64_t address,
+                        uint64_t floor)
 {
-    const bool is_first = next == ARRAY_DATA(struct mapping, maps->mappings);
+    const uint64_t below = next == ARRAY_DATA(struct mapping, maps->mappings) ? 0 : next[-1].end;
 
-    return next->start - address < address - (is_first ? 0 : next[-1].end);
+    return (floor && below == floor) || next->start - address < address - below;
 }
 
 /* `first` is the lowest page of a run of watched pages. New stack pages get the protection of the
  * stack's lowest page, so the stack has to reach one page further. A binary search finds how far
  * its limit allows. */
-static void grow_past(struct protection_table *table, struct injection *injection, uint64_t first)
+static void grow_past(struct protection_table *table, struct injection *injection, uint64_t first,
+                      uint64_t floor)
 {
     const uint64_t page_size = table->page_size;
-    uint64_t low = first - page_size, high = low;
+    uint64_t low = first == floor ? first : first - page_size, high = low;
 
     if (maps_cache_find(&table->maps, low))
         return;
 
     const struct mapping *next = maps_cache_next(&table->maps, low);
     if (!next || next->shared || !(next->protection & PROT_WRITE) ||
-        !is_nearer_to_next(&table->maps, next, low))
+        !is_in_reach(&table->maps, next, low, floor))
         return;
 
     const uint64_t end = next->start;
@@ -51,10 +54,10 @@ static void grow_past(struct protection_table *table, struct injection *injectio
     protection_refresh(table, high, end - high);
 }
 
-void stacks_grow(struct protection_table *table, struct injection *injection)
+void stacks_grow(struct protection_table *table, struct injection *injection, uint64_t floor)
 {
     for (const struct page *page = table->pages; page; page = page->hh.next)
         if (page->applied == page->original &&
-            !protection_find(table, page->address - table->page_size))
-            grow_past(table, injection, page->address);
+            (page->address == floor || !protection_find(table, page->address - table->page_size)))
+            grow_past(table, injection, page->address, floor);
 }

@@ -6,5 +6,6 @@
 #include "daemon/engine/pages/protection.h"
 
 /* Makes each stack grow past the watched pages just below it, as far as the process's own limit
- * allows. Call it before those are protected. The table then knows the new pages. */
-void stacks_grow(struct protection_table *table, struct injection *injection);
+ * allows. Call it before those are protected. The table then knows the new pages. `floor` is the
+ * end of our guard below the main stack, or 0. */
+void stacks_grow(struct protection_table *table, struct injection *injection, uint64_t floor);

@@ -9,8 +9,11 @@
 
 #include "base/clock.h"
 #include "daemon/engine/pages/bounce_buffer.h"
+#include "daemon/engine/pages/checksums.h"
 #include "daemon/engine/pages/preflight.h"
+#include "daemon/engine/pages/restart_block.h"
 #include "daemon/engine/pages/signal_delivery.h"
+#include "daemon/engine/pages/stack_guard.h"
 #include "daemon/tracee/step.h"
 #include "daemon/tracee/syscall/short_io.h"
 
@@ -83,7 +86,7 @@ static bool may_reach_data_limit(const struct pages_space *space, const struct p
 
 /* libc reads the size of the main stack from these files, and garbage collectors their roots. So
  * such a read runs with all pages open, when the kernel has merged them into their mappings
- * again. */
+ * again, and without our own mappings. */
 static bool reads_mappings(const struct pages_thread *task)
 {
     static const char *const names[] = {"maps", "smaps", "numa_maps", NULL};
@@ -92,7 +95,21 @@ static bool reads_mappings(const struct pages_thread *task)
            is_proc_file(task->thread, (int)task->call.arguments[0], names);
 }
 
-static void find_buffers(struct pages_space *space, struct pages_thread *task)
+/* Whether the call changes the mapping at the stack's guard, or asks for that address. */
+static bool remaps_guard(const struct pages_space *space, const struct pages_thread *task)
+{
+    const uint64_t *arguments = task->call.arguments;
+    bool overlaps = task->memory.kind == CALL_MMAP && arguments[0] &&
+                    stack_guard_overlaps(space, arguments[0], arguments[1]);
+
+    ARRAY_FOREACH (const struct syscall_buffer, buffer, task->memory.buffers)
+        overlaps |= !syscall_buffer_is_anywhere(buffer) &&
+                    stack_guard_overlaps(space, buffer->address, buffer->size);
+    return overlaps && (task->memory.traits & CALL_REMAPS);
+}
+
+/* Returns whether the call reads the list of mappings. */
+static bool find_buffers(struct pages_space *space, struct pages_thread *task)
 {
     const struct arch *arch = space->arch;
     const struct memory memory = pages_space_memory(space);
@@ -107,8 +124,51 @@ static void find_buffers(struct pages_space *space, struct pages_thread *task)
         add_buffers_of_exit(space, task);
     if (task->memory.kind == CALL_BRK && first && first < space->program_break)
         add_buffer(task, first, space->program_break - first);
-    if (reads_mappings(task) || may_reach_data_limit(space, task))
+
+    const bool lists_mappings = reads_mappings(task);
+    task->hides_guard = lists_mappings || remaps_guard(space, task);
+    if (task->hides_guard || may_reach_data_limit(space, task))
         syscall_memory_add_anywhere(&task->memory);
+    return lists_mappings;
+}
+
+/* The kernel grows the stack over a buffer, if the limit allows. */
+static void move_outdated_guard(struct pages_space *space, struct pages_thread *task)
+{
+    bool is_outdated = false;
+
+    ARRAY_FOREACH (const struct syscall_buffer, buffer, task->memory.buffers)
+        is_outdated |= !syscall_buffer_is_anywhere(buffer) &&
+                       stack_guard_check_access(space, buffer->address, buffer->size);
+    if (is_outdated)
+        pages_space_apply(space, task, true);
+}
+
+static bool hide_own_mappings(struct pages_space *space, struct pages_thread *task,
+                              bool with_scratches)
+{
+    struct injection injection;
+
+    if (!task->hides_guard)
+        return true;
+    pages_space_inject(space, task, &injection);
+    stack_guard_remove(space, &injection);
+    if (with_scratches)
+        scratches_unmap_idle(space, &injection);
+    injection_end(&injection);
+    return task->thread->state == THREAD_STOPPED;
+}
+
+static void stop_hiding_guard(struct pages_space *space, struct pages_thread *task)
+{
+    space->may_grow_stack |= TAKE_AS(task->hides_guard, false) && space->stack_guard.limit;
+}
+
+/* After these calls the memory may be gone. */
+static bool is_exec(const struct pages_space *space, const struct pages_thread *task)
+{
+    return (task->memory.traits & CALL_COPIES_ACTIONS) &&
+           strstr(call_name(space->arch, &task->call), "execve");
 }
 
 static bool touches_watched_page(const struct pages_space *space, const struct pages_thread *task)
@@ -215,8 +275,7 @@ bool call_intercept_resume(struct pages_space *space, struct pages_thread *task,
     }
     task->interruption.error = 0;
     task->is_asleep = false;
-    if (!task->bounce.address)
-        find_buffers(space, task);
+    const bool lists_mappings = !task->bounce.address && find_buffers(space, task);
     preflight_call(space, task);
     if (pages_space_has_aborted(space))
         return true;
@@ -224,14 +283,18 @@ bool call_intercept_resume(struct pages_space *space, struct pages_thread *task,
         discard_pending_interrupt(space, task);
     if (sets_fault_action(task) || (task->memory.traits & CALL_COPIES_ACTIONS))
         signals_restore_fault_action(space, task);
+    if (is_exec(space, task) && task->process->target->uses[BY_PAGES].probes)
+        checksums_check_all(&space->table);
+    move_outdated_guard(space, task);
 
     const bool needs_pages = !task->bounce.address && touches_watched_page(space, task);
     const bool may_bounce =
         !continues && (task->memory.traits & CALL_BLOCKS) && pages_space_has_other_threads(space);
     if (needs_pages && !(may_bounce && bounce_begin(space, task)))
         acquire_buffers(space, task);
-    if (!pages_space_open(space, task)) {
+    if (!pages_space_open(space, task) || !hide_own_mappings(space, task, lists_mappings)) {
         protection_release(&space->table, &task->acquired);
+        stop_hiding_guard(space, task);
         return true;
     }
     task->is_in_call = true;
@@ -250,7 +313,8 @@ void call_acquire_all_pages(struct pages_space *space, struct pages_thread *task
 void call_abandon(struct pages_space *space, struct pages_thread *task)
 {
     if (task->bounce.address && task->thread->state == THREAD_STOPPED &&
-        pages_thread_awaits_restart(task)) {
+        pages_thread_awaits_restart(task) && !restart_block_renew(space, task) &&
+        task->thread->state == THREAD_STOPPED) {
         task->interruption.error = 0;
         if (thread_is_entering_call(task->thread))
             call_replace(space, task, &task->call);
@@ -323,8 +387,10 @@ static void follow_remapping(struct pages_space *space, const struct pages_threa
     const enum call_kind kind = task->memory.kind;
 
     maps_cache_forget(&table->maps);
-    ARRAY_FOREACH (const struct syscall_buffer, buffer, task->memory.buffers)
+    ARRAY_FOREACH (const struct syscall_buffer, buffer, task->memory.buffers) {
         protection_refresh(table, buffer->address, buffer->size);
+        stack_guard_note_remapping(space, buffer->address, buffer->size);
+    }
     if (result > 0 && (kind == CALL_MMAP || kind == CALL_MREMAP))
         protection_refresh(table, result, task->call.arguments[kind == CALL_MMAP ? 1 : 2]);
     if (kind == CALL_BRK && (uint64_t)result > space->program_break)
@@ -364,6 +430,8 @@ static void finish_seen_call(struct pages_space *space, struct pages_thread *tas
     if (memory->kind == CALL_SHARES_MEMORY && result > 0 && task->acquired.pages)
         pages_space_abort(space,
                           "the process shares all its memory with one that cannot be traced");
+    if (task->knows_robust_list && call_is(space->arch, &task->call, "set_robust_list"))
+        task->knows_robust_list = false;
     if (memory->kind == CALL_SIGALTSTACK)
         task->knows_alternate_stack = false;
     if (sets_fault_action(task))
@@ -402,5 +470,6 @@ void call_finish(struct pages_space *space, struct pages_thread *task)
     } else if (was_seen && is_ending(task) && task->acquired.pages) {
         report_call(space, task, 0);
     }
+    stop_hiding_guard(space, task);
     protection_release(&space->table, &task->acquired);
 }

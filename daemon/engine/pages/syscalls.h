@@ -19,7 +19,7 @@ void call_acquire_all_pages(struct pages_space *space, struct pages_thread *task
 /* Reports what the thread's call has done so far, and releases its pages. */
 void call_release_pages(struct pages_space *space, struct pages_thread *task);
 /* Frees the thread's bounce buffers. If its call is to be restarted, it restarts on the program's
- * own buffers. */
+ * own buffers, whose pages must be open by now. */
 void call_abandon(struct pages_space *space, struct pages_thread *task);
 
 /* Reads the action for SIGSEGV again, after the program may have changed it. */

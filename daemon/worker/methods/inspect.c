@@ -6,6 +6,7 @@
 #include "base/proc.h"
 #include "base/sched_slice.h"
 #include "daemon/engine/capture.h"
+#include "daemon/engine/engine.h"
 #include "daemon/engine/inline.h"
 #include "daemon/engine/probe.h"
 #include "daemon/ipc/capture_limits.h"
@@ -164,7 +165,7 @@ struct error *method_write_memory(struct rpc_call *call)
     const bool written = target->tracee
                              ? breakpoints_write(target->tracee->breakpoints, address, bytes, size)
                              : pwrite(target->mem, bytes, size, (off_t)address) == (ssize_t)size;
-    probes_accept_write(target, address, size);
+    engines_on_client_write(target, address, size);
     return written
                ? NULL
                : error_new(ERROR_UNAVAILABLE, "cannot write %zu bytes at %#" PRIx64, size, address);

@@ -40,6 +40,54 @@ static DISTINCT void ask_for_stack_size(int argc, char **argv)
     CHECK(stack_size() == before);
 }
 
+/* Lists the addresses that the lines of the file start with. */
+static void list_mappings(const char *path, char *list, size_t size)
+{
+    static char text[1 << 18];
+    const int file = open(path, O_RDONLY);
+    size_t length = 0;
+
+    for (ssize_t got; (got = read(file, text + length, 100)) > 0;)
+        length += got;
+    close(file);
+    text[length] = *list = '\0';
+    for (const char *line = strtok(text, "\n"); line; line = strtok(NULL, "\n"))
+        if (strchr("0123456789abcdef", *line))
+            snprintf(list + strlen(list), size - strlen(list), "%.*s ", (int)strcspn(line, " "),
+                     line);
+}
+
+static void *sleep_on_copy(void *rest)
+{
+    CHECK(!nanosleep(&(struct timespec){.tv_nsec = 1}, rest));
+    return NULL;
+}
+
+/* So that it does not grow between two lists. */
+static DISTINCT void grow_stack(void)
+{
+    *(volatile char *)alloca(PAGE_MAX) = 0;
+}
+
+/* The thread's call gets a bounce buffer, and the local variable makes the stack need a guard. */
+static DISTINCT void compare_mappings(int argc, char **argv)
+{
+    static char before[1 << 14], after[sizeof before];
+    struct block local;
+
+    grow_stack();
+    local.values[0] = 0;
+    block = &local;
+    pthread_join(start(sleep_on_copy, local.text), NULL);
+    list_mappings(argv[1], before, sizeof before);
+    ready(argc, argv);
+    pthread_join(start(sleep_on_copy, local.text), NULL);
+    list_mappings(argv[1], after, sizeof after);
+    CHECK(*before && !strcmp(before, after));
+    pthread_join(start(sleep_on_copy, local.text), NULL);
+    block->values[0] = 1;
+}
+
 static size_t map_all_that_fits(void)
 {
     size_t total = 0;
@@ -177,6 +225,10 @@ int main(int argc, char **argv)
 
     if (!strcmp(argv[1], "stack_size")) {
         ask_for_stack_size(argc, argv);
+        return 0;
+    }
+    if (argv[1][0] == '/') {
+        compare_mappings(argc, argv);
         return 0;
     }
     if (!strcmp(argv[1], "map_late"))
