@@ -21,7 +21,7 @@
 #include "daemon/worker/revocation.h"
 #include "daemon/worker/rpc_server.h"
 #include "daemon/worker/sharers.h"
-#include "daemon/worker/watchpoint.h"
+#include "daemon/worker/thread_copies.h"
 
 static bool emit(void *context, const struct event *event)
 {
@@ -86,6 +86,7 @@ static void on_exiting(void *worker, const struct thread *thread)
     if (!process)
         return;
     probes_compare_at_exit(&process->target);
+    thread_copies_retire(process, thread->tid);
     engines_on_exiting(&process->target, thread);
 }
 

@@ -66,15 +66,6 @@ def test_a_handler_that_writes_its_own_frame(ctl, compile_program, on_x86_host, 
     assert last["new"] == "3" and (last["old"] == "2" or last["uncertain"])
 
 
-@pytest.mark.parametrize("engine", ["bpf", "ptrace"])
-def test_a_thread_local_that_another_thread_writes(ctl, compile_program, on_x86_host, engine):
-    if engine == "bpf" and os.geteuid():
-        pytest.skip("the bpf engine needs root")
-    program = compile_program("harm/foreign_copy.c")
-    last = ctl.json("watch", "own", "--engine", engine, "--at", "ready", "--", program).hits[-1]
-    assert last["new"] == "101" and (last["old"] == "100" or last["uncertain"])
-
-
 @pytest.mark.parametrize("engine", ENGINES)
 def test_calls_that_sleep_cast_no_doubt(watch, engine):
     check_counts_up(watch(engine, "sleepers"), 4)

@@ -1,8 +1,9 @@
-"""Each architecture lays thread-local storage out in its own way."""
+"""Thread-locals: each architecture's layout, copies from dlopen, and other threads' writes."""
 
 import pytest
 
 from support.build import PROGRAMS
+from support.ctl import changes, functions
 
 SOURCES = PROGRAMS / "expressions"
 
@@ -67,3 +68,45 @@ def test_stacks_stay_whole_once_the_storage_is_left_out_of_hits(ctl, compile_pro
     watcher.go()
     second = watcher.await_event("hit")
     assert (second["stack"], second["stack_complete"]) == (first["stack"], True)
+
+
+@pytest.fixture(params=["auto", "ptrace"])
+def watch_copies(request, ctl, compile_program, on_x86_host):
+    program = compile_program("harm/foreign_copy.c")
+    words = ["watch", "own", "--engine", request.param]
+    return lambda threads, *more: ctl.json(*words, *more, "--", program, threads)
+
+
+def hits_in(function, outcome):
+    return [hit for hit in outcome.hits if functions(hit)[0] == function]
+
+
+@pytest.mark.parametrize("threads", [2, 4])
+def test_a_write_to_another_threads_copy_is_a_hit(watch_copies, threads):
+    outcome = watch_copies(threads)
+    assert changes(hits_in("write_foreign", outcome)) == [("1", "100")] * threads
+    own = hits_in("add_one", outcome)
+    assert sorted(changes(own)) == [("0", "1")] * threads + [("100", "101")] * threads
+    assert not any(hit["uncertain"] for hit in own)
+    notices = [each["message"] for each in outcome.all("notice")]
+    assert len(notices) == threads and all("touches the copy" in each for each in notices)
+
+
+@pytest.mark.parametrize("threads", [5, 12])
+def test_with_more_copies_than_slots_no_stale_value_is_certain(watch_copies, threads):
+    outcome = watch_copies(threads)
+    last = [hit for hit in hits_in("add_one", outcome) if hit["new"] == "101"]
+    assert len(last) == threads
+    assert {hit["old"] for hit in last if not hit["uncertain"]} == {"100"}
+    assert sum("more copies than" in each["message"] for each in outcome.all("notice")) == 1
+
+
+def test_copies_give_way_to_a_later_watch(ctl, compile_program, on_x86_host):
+    target = ctl.waiting(compile_program("harm/foreign_copy.c"), 4)
+    watcher = ctl.start("watch", "--json", "own", "foreign_writes", "-p", target.pid)
+    watcher.await_event("armed")
+    watcher.await_event("armed")
+    target.go()
+    outcome = watcher.finish().succeeded()
+    assert len(hits_in("add_one", outcome)) == 8
+    assert len([hit for hit in outcome.hits if hit["watch"] == "foreign_writes"]) == 4

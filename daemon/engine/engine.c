@@ -107,6 +107,17 @@ static char *name_holders(const struct target *target, unsigned own)
                      own ? "may hold more" : "holds the rest, if the CPU has that many");
 }
 
+unsigned engines_count_slots(const struct target *target, pid_t tid, bool includes_code)
+{
+    unsigned count = 0;
+
+    for (enum engine_id engine_id = 0; engine_id < ENGINE_ID_COUNT; engine_id++)
+        PROBES_FOREACH (probe, target, engine_id)
+            if ((!probe->tid || probe->tid == tid) && (probe->state->size || includes_code))
+                count += probe->slots * probe_slot_weight(probe);
+    return count;
+}
+
 static uint64_t slots_needed(const struct probe *probe)
 {
     const struct arch *arch = probe->target->arch;

@@ -63,6 +63,8 @@ void engines_disarm(struct probe *probe);
 /* Moves a probe that has a `move_reason` to the ptrace engine, with the process frozen meanwhile.
  * On failure the probe is left unarmed. */
 MUST_USE struct error *engines_move(struct probe *probe);
+/* How many of a thread's slots the target's probes may be holding. */
+unsigned engines_count_slots(const struct target *target, pid_t tid, bool includes_code);
 enum engine_name engine_of(const struct probe *probe);
 
 /* Why the probe is not on the bpf or sdtrig engine, if that engine ought to work for this client.

@@ -22,16 +22,14 @@ static bool has_been_in_call(const struct thread *thread, const struct thread *c
     return thread_is_leaving_call(thread) && (thread == current || thread->waiting);
 }
 
-/* False where slots trap before the access: the old value is then read at the trap. */
-static bool remembers_old_value(const struct probe *probe)
+static bool must_find_writes(const struct probe *probe)
 {
-    return probe_wants_kernel_writes(probe) &&
-           (probe->engine_id == BY_STEPPING || probe->target->arch->slots.traps_after);
+    return probe_wants_kernel_writes(probe) && probe_remembers_old_value(probe);
 }
 
 static void find_async_io(struct probe *probe)
 {
-    if (remembers_old_value(probe) && !probe->tid)
+    if (must_find_writes(probe) && !probe->tid)
         async_io_free(TAKE_AS(probe->async_io, async_io_find(probe->target)));
 }
 
@@ -39,7 +37,7 @@ void probe_find_other_writers(struct probe *probe)
 {
     probe_lend(probe);
     find_async_io(probe);
-    if (remembers_old_value(probe))
+    if (must_find_writes(probe))
         probe->open_calls = open_calls_new(probe);
 }
 
@@ -75,7 +73,7 @@ static void follow_call(struct probe *probe, const struct thread *thread)
     const struct system_call *call = &thread->call;
     const bool is_mmap = call_is(arch, call, "mmap") || call_is(arch, call, "mmap2");
 
-    if (!remembers_old_value(probe))
+    if (!must_find_writes(probe))
         return;
     if ((is_mmap && (call->arguments[3] & MAP_SHARED)) || call_is(arch, call, "mremap") ||
         call_is(arch, call, "shmat"))
@@ -84,25 +82,11 @@ static void follow_call(struct probe *probe, const struct thread *thread)
         find_async_io(probe);
 }
 
-void probe_suspect_other_thread(struct probe *probe)
-{
-    if (!probe->tid || (probe->state->flags & PROBE_SHARED) ||
-        proc_stat(probe->target->dir, 0, STAT_THREADS) < 2 || target_is_forbidden(probe->target))
-        return;
-    __atomic_fetch_or(&probe->state->flags, PROBE_SHARED, __ATOMIC_SEQ_CST);
-    probe->is_sharing_told = true;
-    probe_notice(probe,
-                 "another thread may be writing thread %d's copy, which no slot sees, so its old "
-                 "values are uncertain from now on",
-                 probe->tid);
-}
-
 /* The filters have to see the flag too, since --changes lets an uncertain hit through. */
 static void mark_next_hit_uncertain(struct probe *probe)
 {
     __atomic_fetch_or(&probe->state->pending_flags, HIT_UNCERTAIN, __ATOMIC_SEQ_CST);
     probe_notice_missed_write(probe);
-    probe_suspect_other_thread(probe);
 }
 
 void probe_explain_change(struct probe *probe, const struct thread *current)
@@ -141,8 +125,6 @@ void probe_explain_change(struct probe *probe, const struct thread *current)
     } else {
         const bool is_sure = candidates == 1 && best == EFFECT_BY_ARGUMENT;
 
-        if (!is_sure)
-            probe_suspect_other_thread(probe);
         probe->reported_caller = caller == current ? 0 : caller->tid;
         if (caller->is_awaited)
             probe->state->pending_flags &= ~HIT_UNCERTAIN;
@@ -170,21 +152,10 @@ static void report_unchanged(struct probe *probe, struct thread *thread)
                                             .syscall = thread->call.number});
 }
 
-/* Whether the probe is on a thread-local of a thread that is exiting. The C library may already
- * have given that storage to a new thread, before we have heard of the exit. */
-static bool is_of_exiting_thread(const struct probe *probe)
-{
-    const struct thread *owner =
-        probe->tid ? tracer_find(probe->target->host->tracer, probe->tid) : NULL;
-
-    return owner && (owner->state == THREAD_GONE ||
-                     (owner->state == THREAD_BLOCKED && owner->stop.kind != STOP_VFORK));
-}
-
 void probe_check_after_call(struct probe *probe, struct thread *thread,
                             void (*take_traps)(struct probe *probe))
 {
-    if (is_of_exiting_thread(probe))
+    if (probe->is_retired)
         return;
     follow_call(probe, thread);
     /* Until the comparison is over, what has completed makes the traps uncertain. */
@@ -206,21 +177,22 @@ void probe_check_after_call(struct probe *probe, struct thread *thread,
 
 /* A difference may be a write whose trap is still to come. So it counts only if two checks in a row
  * find one, with no trap in between. */
-void probe_poll_for_change(struct probe *probe, uint64_t *last_mismatch)
+void probe_poll_for_change(struct probe *probe)
 {
     const struct probe_state *state = probe->state;
     const uint64_t stamp = __atomic_load_n(&state->traps, __ATOMIC_SEQ_CST) + 1;
     struct inline_view view;
 
-    if (!probe_wants_kernel_writes(probe) || probe->tid || probe->target->pid == WHOLE_MACHINE ||
+    if (!probe_wants_kernel_writes(probe) || probe->is_retired ||
+        probe->target->pid == WHOLE_MACHINE ||
         (!probe->target->arch->slots.traps_after && probe->engine_id != BY_BPF &&
          probe->engine_id != BY_SDTRIG))
         return;
     open_calls_note_sleepers(probe->open_calls);
     if (state->pending_flags || !probe_look(probe, true, &view) || view.is_unsure ||
         !hit_changed(state, &(struct hit_event){.old = view.old, .new = view.new}))
-        *last_mismatch = 0;
-    else if (TAKE_AS(*last_mismatch, stamp) == stamp)
+        probe->last_mismatch = 0;
+    else if (TAKE_AS(probe->last_mismatch, stamp) == stamp)
         mark_next_hit_uncertain(probe);
 }
 

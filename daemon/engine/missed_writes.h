@@ -15,18 +15,13 @@ void probe_note_call_entry(struct probe *probe, const struct thread *thread);
 void probe_check_after_call(struct probe *probe, struct thread *thread,
                             void (*take_traps)(struct probe *probe));
 
-/* Call after a change whose cause is not certain. For one thread's bytes that may be another
- * thread's write through a pointer, so all later hits are made uncertain. */
-void probe_suspect_other_thread(struct probe *probe);
-
 /* Call when the bytes have changed, but by no instruction of the program. If a system call can have
  * written them, that call is a hit. Otherwise the next hit is uncertain. `current` is the thread
  * whose stop is being handled. */
 void probe_explain_change(struct probe *probe, const struct thread *current);
 
-/* Call from time to time while the process runs, to find writes from outside it. `*last_mismatch`
- * starts as 0, and the caller keeps it from one call to the next. */
-void probe_poll_for_change(struct probe *probe, uint64_t *last_mismatch);
+/* Call from time to time while the process runs, to find writes from outside it. */
+void probe_poll_for_change(struct probe *probe);
 
 /* These find a change by a call that ran unseen, and that no hit has followed. Call the first while
  * an exiting thread still has its memory, and the second once the probe is disarmed. */

@@ -1,6 +1,8 @@
 /* Turns a trap into a hit record, and sends that to the client. */
 #include "daemon/engine/probe.h"
 
+#include <inttypes.h>
+
 #include "base/clock.h"
 #include "daemon/engine/async_io.h"
 #include "daemon/engine/capture.h"
@@ -136,6 +138,8 @@ void probe_on_trap(struct probe *probe, const struct trap *trap)
     struct probe_state *state = probe->state;
     struct hit_event *hit = target->host->scratch;
 
+    if (probe->is_retired)
+        return;
     *hit = (struct hit_event){
         .event.time = clock_now(),
         .flags = trap->flags,
@@ -216,6 +220,13 @@ void probe_deliver(struct probe *probe, struct hit_event *hit)
     drop_counts_add(&hit->drops, &probe->carry);
     if ((hit->drops.lost | TAKE_AS(probe->has_missed_write, false)) && hit->size)
         hit->flags |= HIT_UNCERTAIN;
+    /* Another thread may have written the bytes unseen. The filters do not get this flag, or
+     * --changes would let every hit through. */
+    if (probe->tid && hit->size && probe_remembers_old_value(probe))
+        hit->flags |= HIT_UNCERTAIN;
+    if (probe->owner && hit->tid != probe->owner && !TAKE_AS(probe->is_foreign_access_told, true))
+        probe_notice(probe, "thread %d touches the copy of thread %d, at %#" PRIx64, hit->tid,
+                     probe->owner, probe->state->address);
     if ((hit->flags & HIT_KERNEL) && !probe->stops_after_calls)
         hit->flags &= ~HIT_STOPS;
 

@@ -14,7 +14,8 @@ struct probe {
     struct target *target;
     enum access access;
     enum placement placement;
-    pid_t tid; /* the only thread that it covers, or 0 for all */
+    pid_t tid;   /* the only thread that it covers, or 0 for all */
+    pid_t owner; /* the thread whose copy of a thread-local it is on, or 0 */
     bool stops_after_calls;
     bool is_user_only; /* the kernel's accesses are no hits, and system calls need not stop */
     struct condition *condition; /* owned by the watch; NULL if there is none */
@@ -43,6 +44,9 @@ struct probe {
     bool has_unseen_calls; /* a system call may have changed the bytes since `old` was read */
     bool differed_at_exit; /* they differed from `old` when a thread exited after such calls */
     bool is_sharing_told;  /* the client has been told of PROBE_SHARED */
+    bool is_foreign_access_told; /* and of an access by another thread than the owner */
+    bool is_retired;             /* its owner is exiting, so traps no longer concern the variable */
+    uint64_t last_mismatch;      /* the state of probe_poll_for_change */
     /* Its bytes were not all mapped when it was armed. The next two say what is mapped now. */
     bool awaits_mapping;
     uint64_t mapped_size;
@@ -73,6 +77,19 @@ static inline bool probe_wants_kernel_writes(const struct probe *probe)
 {
     return probe->state->size && (probe->stops_after_calls || probe->is_user_only ||
                                   !(probe->state->flags & PROBE_STOPS));
+}
+
+/* False where slots trap before the access: the old value is then read at the trap. */
+static inline bool probe_remembers_old_value(const struct probe *probe)
+{
+    return probe->engine_id == BY_STEPPING || probe->target->arch->slots.traps_after;
+}
+
+/* On x86 a watch for reads takes each slot twice if it can, to see the kernel's accesses. */
+static inline unsigned probe_slot_weight(const struct probe *probe)
+{
+    return 1 + (probe->access != ACCESS_WRITE && probe->own_state.size &&
+                probe->target->arch->slots.traps_after);
 }
 
 /* Reads the probe's bytes. Returns false if they are unreadable. */

@@ -20,6 +20,7 @@ struct attachment {
     struct source *end;
     struct watchpoint *watches;
     size_t thread_local_watches;
+    bool is_confinement_told; /* see thread_copies.h */
     struct call_stops call_stops;
     /* The client has not attached to it. It is traced only because it runs in the memory of a
      * watched process. */

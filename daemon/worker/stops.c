@@ -7,7 +7,7 @@
 #include "daemon/engine/mappings.h"
 #include "daemon/worker/lifecycle.h"
 #include "daemon/worker/resume_actions.h"
-#include "daemon/worker/watchpoint.h"
+#include "daemon/worker/thread_copies.h"
 #include "daemon/worker/yield.h"
 
 static void add_pending_stop(struct attachment *process, const struct thread *thread,
@@ -118,7 +118,7 @@ static void handle_end(struct attachment *process, struct thread *thread)
     struct tracee *tracee = thread->tracee;
     const int status = thread->stop.detail;
 
-    watchpoints_remove_thread(process, thread->tid);
+    thread_copies_remove(process, thread->tid);
     resume_action_remove(process, thread->tid);
     tracer_free_thread(thread);
     if (!tracee->threads)
@@ -174,7 +174,7 @@ void stop_handle(struct worker *worker, struct thread *thread)
         step_handle(process, thread);
     if ((TAKE_AS(thread->has_missed_freeze, false) && stop.kind != STOP_EXEC) ||
         stop.kind == STOP_BORN)
-        watchpoints_add_thread(process, thread);
+        thread_copies_add(process, thread);
 
     switch (stop.kind) {
     case STOP_BREAKPOINT:

@@ -4,7 +4,6 @@
 #include <utlist.h>
 
 #include "base/clock.h"
-#include "base/proc.h"
 #include "daemon/engine/bpf/bpf.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/inline.h"
@@ -12,7 +11,8 @@
 #include "daemon/engine/missed_writes.h"
 #include "daemon/engine/sampler.h"
 #include "daemon/engine/unmapped.h"
-#include "daemon/worker/queue.h"
+#include "daemon/worker/thread_copies.h"
+#include "daemon/worker/watch_probes.h"
 
 #define SWEEP_INTERVAL (250 * MILLISECOND)
 /* With `userOnly`, the sweep is also what finds the kernel's writes and new mappings. */
@@ -48,124 +48,15 @@ bool watchpoint_has_raced(const struct worker *worker, const struct hit_event *h
     return false;
 }
 
-static bool can_become_software(const struct probe *probe)
-{
-    return probe && probe->target->tracee && probe->access == ACCESS_EXECUTE &&
-           probe->placement == PLACEMENT_ANY && probe->slots;
-}
-
-static bool can_free_a_slot(const struct target *target)
-{
-    for (enum engine_id engine_id = 0; engine_id < BY_BREAKPOINTS; engine_id++)
-        PROBES_FOREACH (probe, target, engine_id)
-            if (can_become_software(probe))
-                return true;
-    return false;
-}
-
-/* Frees a slot by turning a hardware breakpoint into a software one. The threads are stopped
- * meanwhile, so that none passes the address unseen. False if there is no such breakpoint. */
-static bool free_a_slot(struct attachment *process)
-{
-    struct watchpoint *watch;
-
-    DL_FOREACH (process->watches, watch) {
-        struct probe *probe = watchpoint_first_probe(watch);
-
-        if (!can_become_software(probe))
-            continue;
-        tracee_freeze(process->target.tracee, FREEZE_CODE);
-        engines_disarm(probe);
-        probe->placement = PLACEMENT_SOFTWARE;
-        AUTO(error_free) struct error *error = engines_arm(probe, ENGINE_AUTO);
-        if (error) {
-            watchpoint_end(watch, error->message);
-            return true;
-        }
-        /* A thread whose hit the slot has just reported must not hit the new breakpoint too. */
-        for (struct thread *thread = process->target.tracee->stopped; thread;
-             thread = thread->next_stopped)
-            if (thread_pc(thread) == probe->state->address)
-                thread->breakpoint_to_pass = probe->state->address;
-        return true;
-    }
-    return false;
-}
-
-static struct error *add_probe(struct watchpoint *watch, pid_t tid, uint64_t base)
-{
-    AUTO_FREE struct probe *probe = xmemdup(&watch->pattern, sizeof *probe);
-    struct error *error = NULL;
-
-    probe->tid = tid;
-    probe->state = &probe->own_state;
-    probe->state->address += base;
-    probe->state->stack_gap = probe->target->stack_gap;
-    TRY(probe_check_memory(probe, watch->engine));
-    do {
-        error_free(error);
-        probe->may_use_pages = watch->pattern.may_use_pages &&
-                               (probe->state->size > VALUE_MAX || !can_free_a_slot(probe->target));
-        error = engines_arm(probe, watch->engine);
-    } while (error && error->code == ERROR_NO_SLOT && free_a_slot(watch->process));
-    if (error)
-        return error;
-    probe_notice_sharing(probe);
-    array_push(watch->probes, &probe);
-    probe = NULL;
-    return NULL;
-}
-
-static void remove_probe(struct watchpoint *watch, size_t index)
-{
-    AUTO_FREE struct probe *probe = ARRAY_DATA(struct probe *, watch->probes)[index];
-
-    engines_disarm(probe);
-    probe_check_at_end(probe);
-    probe_take_drops(probe, &watch->drops);
-    /* Its delayed hits are released now, since that needs the probe's count of races. */
-    queue_release_all(watch->process->worker->queue);
-    array_erase(watch->probes, index);
-}
-
-static struct error *add_thread_probe(struct watchpoint *watch, struct thread *thread)
-{
-    const int index = thread->tracee->arch->thread_pointer;
-    const struct registers *registers = thread_registers(thread);
-
-    ARRAY_FOREACH (struct probe *, probe, watch->probes)
-        if ((*probe)->tid == thread->tid)
-            return NULL;
-    if (thread->state != THREAD_STOPPED || !registers->known ||
-        !probe_covers(&watch->pattern, thread))
-        return NULL;
-    if (!register_known(registers, index) || !registers->value[index])
-        return error_new(ERROR_UNAVAILABLE, "thread %d has no thread-local storage yet",
-                         thread->tid);
-    return add_probe(watch, thread->tid, registers->value[index]);
-}
-
-static struct error *arm(struct watchpoint *watch)
-{
-    struct target *target = &watch->process->target;
-
-    if (!watch->is_thread_local)
-        return add_probe(watch, watch->pattern.tid, 0);
-    TRY(target_trace(target, FREEZE_ALL));
-    for (struct thread *thread = target->tracee->threads; thread; thread = thread->next)
-        TRY(add_thread_probe(watch, thread));
-    return NULL;
-}
-
 static void disarm(struct watchpoint *watch)
 {
     while (utarray_len(watch->probes))
-        remove_probe(watch, utarray_len(watch->probes) - 1);
+        watchpoint_remove_probe(watch, utarray_len(watch->probes) - 1);
 }
 
 static void watchpoint_free(struct watchpoint *watch)
 {
-    watch->process->thread_local_watches -= watch->is_thread_local;
+    watch->process->thread_local_watches -= watchpoint_is_on_copies(watch);
     watch->process->call_stops.user_only_watches -= watch->pattern.is_user_only;
     HASH_DEL(watch->process->worker->watches, watch);
     DL_DELETE(watch->process->watches, watch); // NOLINT(*NullDereference): it is in the list
@@ -195,12 +86,14 @@ struct error *watchpoint_add(struct attachment *process, const struct watchpoint
     watch->pattern.condition = condition->length ? xmemdup(condition, sizeof *condition) : NULL;
     watch->process = process;
     watch->probes = ARRAY_NEW(struct probe *);
-    process->thread_local_watches += watch->is_thread_local;
+    process->thread_local_watches += watchpoint_is_on_copies(watch);
     process->call_stops.user_only_watches += watch->pattern.is_user_only;
     HASH_ADD(hh, worker->watches, id, sizeof watch->id, watch);
     DL_APPEND(process->watches, watch);
 
-    struct error *error = arm(watch);
+    struct error *error = watchpoint_is_on_copies(watch)
+                              ? thread_copies_arm(watch)
+                              : watchpoint_add_probe(watch, &watch->pattern);
     if (!error && !watchpoint_first_probe(watch))
         error = error_new(ERROR_GONE, "process %d has no such thread left", process->target.pid);
     if (error) {
@@ -227,8 +120,7 @@ void watchpoints_sweep(void *context)
         }
         for (size_t i = 0; i < COUNT_OF(swept); i++)
             PROBES_FOREACH (probe, &process->target, swept[i]) {
-                probe_poll_for_change(probe,
-                                      &watchpoint_find(worker, probe->state->watch)->last_mismatch);
+                probe_poll_for_change(probe);
                 inline_advise(probe);
                 schedule_sweep(process);
             }
@@ -281,7 +173,7 @@ void watchpoints_end_traced(struct attachment *process, const char *reason)
     struct watchpoint *watch, *next;
 
     DL_FOREACH_SAFE (process->watches, watch, next)
-        if (watch->is_thread_local || watchpoint_first_probe(watch)->needs_tracing)
+        if (watchpoint_is_on_copies(watch) || watchpoint_first_probe(watch)->needs_tracing)
             watchpoint_end(watch, reason);
 }
 
@@ -311,30 +203,4 @@ void watchpoints_end_aborted(struct attachment *process)
         if (reason)
             watchpoint_end(watch, reason);
     }
-}
-
-void watchpoints_add_thread(struct attachment *process, struct thread *thread)
-{
-    struct watchpoint *watch;
-
-    DL_FOREACH (process->thread_local_watches ? process->watches : NULL, watch) {
-        AUTO(error_free)
-        struct error *error = watch->is_thread_local ? add_thread_probe(watch, thread) : NULL;
-
-        if (error) {
-            watch->pattern.state = &watch->pattern.own_state;
-            probe_notice(&watch->pattern, "thread %d is not watched: %s", thread->tid,
-                         error->message);
-        }
-    }
-}
-
-void watchpoints_remove_thread(struct attachment *process, pid_t tid)
-{
-    struct watchpoint *watch;
-
-    DL_FOREACH (process->thread_local_watches ? process->watches : NULL, watch)
-        for (size_t i = utarray_len(watch->probes); watch->is_thread_local && i-- > 0;)
-            if (ARRAY_DATA(struct probe *, watch->probes)[i]->tid == tid)
-                remove_probe(watch, i);
 }

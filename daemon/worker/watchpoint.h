@@ -14,14 +14,20 @@ struct watchpoint {
     struct attachment *process;
     enum engine_name engine;
     enum stop_scope scope;
-    bool is_thread_local, is_listed;
+    bool is_thread_local; /* its address is an offset from each thread pointer */
+    bool is_listed;
     struct probe pattern; /* each probe starts as a copy of this; it is never armed itself */
     UT_array *probes;
     struct drop_counts drops; /* the counts left over from probes that have been removed */
-    uint64_t last_mismatch;   /* the state of probe_poll_for_change */
     UT_hash_handle hh;
     struct watchpoint *prev, *next; /* the other watches of the process */
 };
+
+/* Whether it is on one or all of the copies of a thread-local. It may then have no probe. */
+static inline bool watchpoint_is_on_copies(const struct watchpoint *watch)
+{
+    return watch->is_thread_local || watch->pattern.owner;
+}
 
 /* Arms a copy of `wanted`, whose `process`, `probes` and links are ignored. A failure leaves
  * nothing armed. */
@@ -45,10 +51,6 @@ void watchpoints_end_aborted(struct attachment *process);
 /* A timer's callback, with the worker as `context`. It looks for writes that no slot has seen, and
  * restarts the timer for as long as slots are armed. */
 void watchpoints_sweep(void *context);
-
-/* These arm and disarm the thread-local watches of one thread. */
-void watchpoints_add_thread(struct attachment *process, struct thread *thread);
-void watchpoints_remove_thread(struct attachment *process, pid_t tid);
 
 /* Whether a race between threads has been found on the hit's bytes since the hit. */
 bool watchpoint_has_raced(const struct worker *worker, const struct hit_event *hit);

@@ -74,6 +74,8 @@ static json_t *watch_parameters(pid_t pid, const struct watch_request *request)
         with(parameters, "awaitMapping", json_true());
     if (request->tid)
         with(parameters, "tid", json_integer(request->tid));
+    if (request->owner)
+        with(parameters, "owner", json_integer(request->owner));
     if (request->user_only)
         with(parameters, "userOnly", json_true());
     if (request->nearby)

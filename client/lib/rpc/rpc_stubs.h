@@ -12,7 +12,8 @@ struct watch_request {
     enum access access;
     enum engine_name engine;
     enum placement placement;
-    pid_t tid; /* 0: every thread */
+    pid_t tid;   /* 0: every thread */
+    pid_t owner; /* the thread whose copy of a thread-local the bytes are, or 0 */
     bool thread_local, changes;
     bool may_use_pages;
     bool awaits_mapping; /* accept an address where nothing is mapped yet */

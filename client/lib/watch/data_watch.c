@@ -101,7 +101,7 @@ static struct error *add_data_watch(struct watch_instance *instance, struct obje
                              instance_follows_pointers(instance) || instance->frame_exit.address;
     request.folds = settings->folds && !has_view;
     request.unfolded_last = settings->unfolded_last;
-    request.tid = tid;
+    request.owner = tid;
     request.thread_local = object.is_thread_local;
     request.condition = instance->condition;
     /* A store to a bit-field's neighbour looks the same as a store that leaves the bit-field

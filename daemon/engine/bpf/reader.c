@@ -66,8 +66,6 @@ static void deliver_untrapped(struct probe *probe, struct hit_event *hit,
         was_late_trap || probe->has_missed_write || (probe->state->flags & PROBE_SHARED);
 
     hit->flags &= ~(HIT_UNTRAPPED | HIT_BY_ARGUMENT);
-    if (effect != EFFECT_BY_ARGUMENT)
-        probe_suspect_other_thread(probe);
     if (effect == EFFECT_NONE || (effect == EFFECT_ANYWHERE && has_other_cause)) {
         drop(probe, hit, false);
         if (!was_late_trap)

@@ -1,5 +1,6 @@
 /* Checks whether the inline engine can serve a probe and a process. */
 #include "daemon/engine/inline/checks.h"
+#include "daemon/engine/engine.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -31,7 +32,7 @@ const char *check_probe(const struct probe *probe)
                            : "it is on code, and only stores are patched";
     if ((state->flags & (PROBE_STOPS | PROBE_CHANGES)) == PROBE_STOPS && !probe->condition)
         return "it has no condition, and a hit that stops has to trap";
-    if (probe->tid)
+    if (probe->tid || probe->owner)
         return "it is on one thread's memory, and not on static data";
     if (probe->engine_id != BY_BPF && probe->engine_id != BY_SLOTS)
         return "it does not fit in the hardware slots";
@@ -137,13 +138,8 @@ static bool has_foreign_slots(const struct target *target, const struct probe *p
 {
     struct fd_list taken[X86_SLOTS] = {0};
     struct error *error = NULL;
-    unsigned known = 0;
 
-    for (enum engine_id engine_id = 0; engine_id < ENGINE_ID_COUNT; engine_id++)
-        PROBES_FOREACH (other, target, engine_id)
-            if (!other->tid || other->tid == tid)
-                known += other->slots * (other->state->flags & PROBE_READS ? 2 : 1);
-    for (unsigned i = known; !error && i < X86_SLOTS; i++)
+    for (unsigned i = engines_count_slots(target, tid, true); !error && i < X86_SLOTS; i++)
         error = target_ask_broker(
             target,
             (struct broker_request){BROKER_OPEN_SLOT, .tid = tid, .access = ACCESS_WRITE,

@@ -105,13 +105,14 @@ static struct error *parse_place(json_t *parameters, struct watchpoint *watch)
 {
     struct probe *probe = &watch->pattern;
     const char *address, *access = NULL, *engine = NULL, *placement = NULL;
-    json_int_t size = 0, tid = 0;
+    json_int_t size = 0, tid = 0, owner = 0;
     int is_thread_local = false, may_use_pages = false, may_await_mapping = false;
 
     TRY(json_take(parameters, "{sss?Is?ss?ss?ss?Is?bs?bs?b}", "address", &address, "size", &size,
                   "access", &access, "engine", &engine, "placement", &placement, "tid", &tid,
                   "threadLocal", &is_thread_local, "mayUsePages", &may_use_pages, "awaitMapping",
                   &may_await_mapping));
+    TRY(json_take(parameters, "{s?I}", "owner", &owner));
     TRY(json_parse_word(address, &probe->own_state.address));
     TRY(parse_choice(access_names, "access", access, &probe->access));
     TRY(parse_choice(engine_names, "engine", engine, &watch->engine));
@@ -122,10 +123,15 @@ static struct error *parse_place(json_t *parameters, struct watchpoint *watch)
         return error_new(ERROR_INVALID, "the bytes run past the last address");
     if (tid < 0 || tid != (pid_t)tid)
         return error_new(ERROR_INVALID, "%lld is no thread id", tid);
-    if (size ? probe->placement == PLACEMENT_SOFTWARE : is_thread_local)
+    if (owner < 0 || owner != (pid_t)owner || (owner && (is_thread_local || tid)))
+        return error_new(ERROR_INVALID,
+                         "`owner` is a thread id, and excludes `tid` and `threadLocal`");
+
+    const bool is_on_copies = is_thread_local || owner;
+    if (size ? probe->placement == PLACEMENT_SOFTWARE : is_on_copies)
         return error_new(ERROR_INVALID, "only code has software breakpoints, and only data is "
                                         "thread-local");
-    if (watch->engine == ENGINE_PAGES && (is_thread_local || !size))
+    if (watch->engine == ENGINE_PAGES && (is_on_copies || !size))
         return error_new(ERROR_UNSUPPORTED, "%s: leave out --engine pages",
                          size ? "thread-local storage shares pages with rseq areas, and the kernel "
                                 "kills a process if it cannot write there"
@@ -137,8 +143,9 @@ static struct error *parse_place(json_t *parameters, struct watchpoint *watch)
     probe->own_state.size = size;
     probe->own_state.flags |= size && probe->access != ACCESS_WRITE ? PROBE_READS : 0;
     probe->tid = (pid_t)tid;
-    probe->may_use_pages = may_use_pages && !is_thread_local;
-    probe->may_await_mapping = may_await_mapping && !is_thread_local;
+    probe->owner = (pid_t)owner;
+    probe->may_use_pages = may_use_pages && !is_on_copies;
+    probe->may_await_mapping = may_await_mapping && !is_on_copies;
     watch->is_thread_local = is_thread_local;
     return NULL;
 }

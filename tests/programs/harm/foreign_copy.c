@@ -1,42 +1,52 @@
-/* Another thread writes the main thread's `own` twice, through a pointer. The main thread makes a
- * system call after the first write, but none between the second and its own. */
+/* foreign_copy THREADS: that many threads each set their `own` to 1. A neighbour then writes 100 to
+ * it through a pointer, and they add 1. No system call comes between the last two writes. */
 #include <pthread.h>
-#include <unistd.h>
+#include <stdatomic.h>
 
 #include "../cases/case.h"
 
-enum { PAUSE_US = 300000 };
+enum { THREADS_MAX = 16 };
 
 __thread volatile long own;
-static volatile int is_first_due, is_second_due;
+static volatile long *copies[THREADS_MAX];
+static long count;
+static pthread_barrier_t barrier;
+static atomic_long foreign_writes;
 
-static void *write_twice(void *copy)
+static DISTINCT void write_foreign(volatile long *copy)
 {
-    while (!is_first_due)
+    *copy = 100;
+}
+
+static DISTINCT void add_one(void)
+{
+    own++;
+}
+
+static void *run(void *number)
+{
+    add_one();
+    copies[(long)number] = &own;
+    pthread_barrier_wait(&barrier);
+    write_foreign(copies[((long)number + 1) % count]);
+    for (foreign_writes++; foreign_writes < count;)
         continue;
-    *(volatile long *)copy = 50;
-    while (!is_second_due)
-        continue;
-    *(volatile long *)copy = 100;
-    pause();
+    add_one();
+    pthread_barrier_wait(&barrier);
     return NULL;
 }
 
 int main(int argc, char **argv)
 {
-    pthread_t thread;
+    pthread_t threads[THREADS_MAX];
 
+    count = strtol(argv[1], NULL, 10);
+    pthread_barrier_init(&barrier, NULL, count);
     ready(argc, argv);
-    pthread_create(&thread, NULL, write_twice, (void *)&own);
-    usleep(1000);
-    is_first_due = 1;
-    while (own != 50)
-        usleep(1000);
-    usleep(PAUSE_US);
-    own++;
-    is_second_due = 1;
-    while (own != 100)
-        continue;
-    own++;
-    _exit(0);
+    for (long i = 1; i < count; i++)
+        pthread_create(&threads[i], NULL, run, (void *)i);
+    run(0);
+    for (long i = 1; i < count; i++)
+        pthread_join(threads[i], NULL);
+    return own != 101;
 }
