@@ -5,7 +5,7 @@ import os
 import pytest
 
 
-@pytest.fixture(params=["bpf", "ptrace", "step"])
+@pytest.fixture(params=["bpf", "ptrace", "pages", "step"])
 def engine(request, on_x86_host):
     if request.param == "bpf" and os.geteuid():
         pytest.skip("the bpf engine needs root")

@@ -8,24 +8,26 @@ import signal
 import pytest
 
 
+@pytest.mark.parametrize("kind", ["plain", "inherit", "late", "exec"])
 @pytest.mark.parametrize(
-    "memory, kind, access",
-    [("file", "plain", "write"), ("file", "inherit", "write"), ("anonymous", "plain", "any")],
+    "memory, access", [("file", "write"), ("anonymous", "any"), ("unmappable", "any")]
 )
 def test_a_killed_owner_frees_its_mutex(
     ctl, compile_program, on_host, tmp_path, memory, kind, access
 ):
-    if memory == "anonymous" and os.geteuid():
-        pytest.skip("only root can map another process's anonymous memory")
     program = compile_program("pages/killed_owner.c")
     parent = ctl.spawn(program, tmp_path / "shared" if memory == "file" else memory, kind)
     child = int(parent.read_until("child").split()[1])
     words = ["watch", "shared->data", "--engine", "pages", "--access", access]
-    watcher = ctl.start(*words, "--json", "-p", child)
+    # Either capability lets debugd map another process's anonymous memory.
+    as_a_user = ["setpriv", "--bounding-set=-sys_admin,-checkpoint_restore"]
+    prefix = as_a_user if memory == "unmappable" and not os.geteuid() else []
+    watcher = ctl.spawn(*prefix, ctl.program, *words, "--json", "-p", child)
     watcher.await_event("armed")
     parent.go()
     parent.finish().succeeded()
-    watcher.finish()
+    written = [hit["new"] for hit in watcher.finish().hits if hit["access"] == "write"]
+    assert written == (["1", "2"] if kind in ("late", "exec") else [])
 
 
 def test_a_robust_list_gets_no_write_that_its_owner_could_not_make(

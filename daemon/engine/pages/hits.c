@@ -88,8 +88,10 @@ static void record_range(const struct hit_builder *builder, struct probe *probe,
     if (!ranges->flags)
         array_push(builder->probes, &probe);
     ranges->flags |= flags;
-    if (touch->flags & HIT_READ)
+    if (touch->flags & HIT_READ) {
         widen(&ranges->read, part);
+        ranges->is_surely_read |= !touch->doubt_from || part.start < touch->doubt_from;
+    }
     if (touch->flags & HIT_WRITE)
         widen(&ranges->written, part);
     if (changed.end)
@@ -264,6 +266,8 @@ static void make_hit(const struct hit_builder *builder, struct probe *probe, str
         return;
     }
     trap.flags |= ranges.flags;
+    if (reports_read(probe, &ranges) && !ranges.is_surely_read)
+        trap.flags |= HIT_UNCERTAIN;
     trap.new = &new;
     if (state->size <= VALUE_MAX &&
         !read_values(builder, range_of(state->address, state->size), state->old.bytes, new.bytes))

@@ -7,8 +7,9 @@
 /* A range that an instruction or a system call has accessed, or may have. */
 struct touch {
     uint64_t address, size;
-    uint32_t flags; /* HIT_READ, HIT_WRITE, HIT_UNCERTAIN */
-    bool may_write; /* it counts as written only if its bytes have changed */
+    uint32_t flags;      /* HIT_READ, HIT_WRITE, HIT_UNCERTAIN */
+    bool may_write;      /* it counts as written only if its bytes have changed */
+    uint64_t doubt_from; /* if not 0, a read may not have reached this address */
 };
 
 /* It is empty while `end` is 0. */
@@ -19,6 +20,7 @@ struct range {
 struct touched_ranges {
     struct range read, written, changed;
     uint32_t flags;
+    bool is_surely_read;
 };
 
 /* A probe's `data`. */

@@ -134,6 +134,7 @@ static void extend_acquired(struct pages_space *space, const struct probe *probe
              thread = thread->next) {
             struct pages_thread *task = pages_thread_of(process, thread);
 
+            array_free(TAKE(task->robust.words));
             if (task->is_in_call && task->acquired.pages)
                 protection_acquire_range(&space->table, &task->acquired, probe->state->address,
                                          probe->state->size);
@@ -250,6 +251,9 @@ static struct error *arm(struct probe *probe)
      * pages are protected now, so that the watch is refused if the process cannot make the
      * calls. */
     struct pages_thread *injector = is_first ? choose_injector(space) : NULL;
+    for (struct pages_thread *task = injector ? space->threads : NULL; task; task = task->hh.next)
+        if (robust_mutexes_need_check(space, task))
+            robust_mutexes_check(space, task);
     if (injector)
         pages_space_apply(space, injector, false);
     if (!probe->end_reason)
@@ -277,10 +281,15 @@ static void on_step(struct target *target, struct thread *thread)
     if (thread->stop.ends_step || thread->state != THREAD_STOPPED ||
         !pages_process_is_present(process))
         return;
+
+    struct pages_space *space = process->space;
+    struct pages_thread *task = pages_thread_of(process, thread);
     if (thread->step.signal)
-        signal_report_frame(process->space, pages_thread_of(process, thread));
+        signal_report_frame(space, task);
     else
-        fault_report_step(process->space, pages_thread_of(process, thread));
+        fault_report_step(space, task);
+    if (space->table.shared_pages || task->robust.kept_open.pages)
+        robust_mutexes_check(space, task);
 }
 
 /* A probe of another process in the address space may have been aborted. This process's threads
@@ -307,9 +316,8 @@ static bool intercept_resume(struct target *target, struct thread *thread,
     *result = STEP_NOTHING;
     if (awaits_ending(target))
         return true;
-    if (robust_mutexes_need_list(space, task) && !thread->signal &&
-        !has_slot_stop_due(target, thread)) {
-        robust_mutexes_find_list(space, task);
+    if (robust_mutexes_need_check(space, task) && !has_slot_stop_due(target, thread)) {
+        robust_mutexes_check(space, task);
         return true;
     }
     if (thread_is_entering_call(thread))
@@ -332,6 +340,14 @@ static void count_forced_step(struct pages_space *space)
         return;
     while (!process->target->uses[BY_PAGES].probes)
         process = process->next;
+    for (const struct pages_thread *task = space->threads; task; task = task->hh.next)
+        if (task->robust.kept_open.pages) {
+            probe_notice(process->target->uses[BY_PAGES].probes,
+                         "while thread %d holds or awaits a robust mutex on a watched page, the "
+                         "process is single-stepped and very slow: run as root to avoid that",
+                         task->tid);
+            return;
+        }
     for (const struct pages_thread *task = space->threads; task; task = task->hh.next)
         if (task->is_in_call && task->acquired.pages) {
             probe_notice(process->target->uses[BY_PAGES].probes,

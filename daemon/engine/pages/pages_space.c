@@ -73,7 +73,7 @@ static void unmap_scratches(struct pages_space *space, struct pages_thread *task
 
 void pages_space_free(struct pages_space *space, struct pages_thread *task)
 {
-    if (task && space->is_set_up)
+    if (task && (utarray_len(space->scratches) || space->stack_guard.end))
         unmap_scratches(space, task);
     while (space->processes)
         pages_process_leave(space->processes);
@@ -100,6 +100,7 @@ struct pages_thread *pages_thread_of(struct pages_process *process, struct threa
                                   .process = process,
                                   .thread = thread,
                                   .acquired.opens = true,
+                                  .robust.kept_open.opens = true,
                                   .call.number = -1,
                                   .memory.buffers = ARRAY_NEW(struct syscall_buffer),
                                   .blocks_faults = thread_signal_mask(thread) & SIGNAL_BIT(SIGSEGV),
@@ -111,6 +112,8 @@ struct pages_thread *pages_thread_of(struct pages_process *process, struct threa
 void pages_thread_free(struct pages_space *space, struct pages_thread *task)
 {
     protection_release(&space->table, &task->acquired);
+    protection_release(&space->table, &task->robust.kept_open);
+    array_free(task->robust.words);
     bounce_drop(space, task);
     array_free(task->memory.buffers);
     HASH_DEL(space->threads, task);
@@ -158,7 +161,7 @@ void pages_space_inject(struct pages_space *space, struct pages_thread *task,
                         struct injection *injection)
 {
     injection_begin(injection, &space->injector, task->thread, &task->interruption);
-    if (space->is_set_up && !space->injector.scratch)
+    if (!space->injector.scratch)
         space->injector.scratch = map_scratch(space, injection, space->table.page_size);
 }
 
@@ -210,21 +213,13 @@ void pages_process_read_fault_action(struct pages_process *process, struct injec
             memory_read(&memory, place, other->fault_action, sizeof other->fault_action);
 }
 
-static bool set_up(struct pages_space *space, struct injection *injection)
-{
-    space->injector.scratch = map_scratch(space, injection, space->table.page_size);
-    if (!space->injector.scratch)
-        return false;
-    space->program_break = INJECT(injection, "brk", 0);
-    space->is_set_up = true;
-    return true;
-}
-
 static bool prepare(struct pages_space *space, struct pages_thread *task,
                     struct injection *injection)
 {
-    if (space->is_set_up ? !space->injector.scratch : !set_up(space, injection))
+    if (!space->injector.scratch)
         return false;
+    if (!TAKE_AS(space->is_set_up, true))
+        space->program_break = INJECT(injection, "brk", 0);
     if (!task->process->knows_fault_action)
         pages_process_read_fault_action(task->process, injection);
     if (TAKE_AS(space->may_grow_stack, false)) {

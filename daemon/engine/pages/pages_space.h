@@ -40,6 +40,14 @@ struct pages_process {
     struct pages_process *prev, *next;
 };
 
+/* What we know of the robust mutexes that one thread holds. See robust_mutexes.h. */
+struct robust_list_state {
+    bool knows_head;
+    uint64_t head;   /* only for a program that has had to ask for it */
+    UT_array *words; /* their addresses at the last check; NULL if one is due */
+    struct page_set kept_open;
+};
+
 /* The engine's state for one thread. Variables of this type are called `task`. */
 struct pages_thread {
     pid_t tid;
@@ -51,6 +59,7 @@ struct pages_thread {
     struct system_call call;
     struct registers call_registers; /* only for a call that does not return */
     struct syscall_memory memory;
+    unsigned unknown_pointers; /* see call_unknown_pointers; 0 unless reads are watched */
     struct bounce_buffer bounce;
     bool is_asleep;   /* it sleeps in the call, and its pages are closed again */
     bool hides_guard; /* the stack's guard must stay unmapped until the call returns */
@@ -68,8 +77,7 @@ struct pages_thread {
     siginfo_t forced_signal;
     bool knows_alternate_stack;
     uint64_t alternate_stack_top;
-    bool knows_robust_list; /* see robust_mutexes_find_list */
-    uint64_t robust_list;
+    struct robust_list_state robust;
     UT_hash_handle hh;
 };
 
@@ -137,9 +145,9 @@ bool pages_space_has_other_threads(const struct pages_space *space);
  * injector's scratch memory may have moved, so read its address only afterwards. */
 void pages_space_inject(struct pages_space *space, struct pages_thread *task,
                         struct injection *injection);
-/* Gives each page the protection that it should have, by calls in the stopped thread. The first
- * time, it also maps scratch memory. Returns false if that failed or the thread was killed. Pass
- * `resumes_at_once` if no client will see the thread before it resumes. */
+/* Gives each page the protection that it should have, by calls in the stopped thread. Returns false
+ * if that failed or the thread was killed. Pass `resumes_at_once` if no client will see the thread
+ * before it resumes. */
 bool pages_space_apply(struct pages_space *space, struct pages_thread *task, bool resumes_at_once);
 /* Freezes the other threads, and opens the pages that this one has acquired. False if that failed
  * or the thread was killed. */

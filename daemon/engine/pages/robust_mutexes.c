@@ -9,22 +9,26 @@
 
 #include "daemon/engine/pages/mapped_file.h"
 
-bool robust_mutexes_need_list(const struct pages_space *space, const struct pages_thread *task)
+/* The kernel reads a mutex's link too, which libc keeps this close behind its word. */
+enum { MUTEX_SIZE = 40 };
+
+/* The kernel tells us a thread's list only if the program has our word size. */
+static bool must_ask_for_list(const struct pages_space *space, const struct pages_thread *task)
 {
-    return space->arch->word_size != sizeof(long) && space->table.shared_pages &&
-           space->is_set_up && !task->knows_robust_list && thread_takes_injection(task->thread);
+    return space->arch->word_size != sizeof(long) && !task->robust.knows_head &&
+           thread_takes_injection(task->thread) && !task->thread->signal;
 }
 
-void robust_mutexes_find_list(struct pages_space *space, struct pages_thread *task)
+static void ask_for_list(struct pages_space *space, struct pages_thread *task)
 {
     AUTO(injection_end) struct injection injection;
 
-    task->knows_robust_list = true;
+    task->robust.knows_head = true;
     pages_space_inject(space, task, &injection);
 
     const uint64_t place = space->injector.scratch;
     if (!INJECT(&injection, "get_robust_list", 0, place, place + sizeof(uint64_t)))
-        task->robust_list = tracee_read_word(task->thread->tracee, place, 0);
+        task->robust.head = tracee_read_word(task->thread->tracee, place, 0);
 }
 
 /* The lowest bit of a link marks a priority-inheriting mutex. */
@@ -33,7 +37,7 @@ static void find_words(const struct pages_thread *task, UT_array *words)
     enum { FIRST, WORD_OFFSET, PENDING };
     const struct tracee *tracee = task->thread->tracee;
     const uint64_t word_mask = UINT64_MAX >> (64 - 8 * tracee->arch->word_size);
-    uintptr_t head = task->robust_list;
+    uintptr_t head = task->robust.head;
 
     if (!head)
         syscall(SYS_get_robust_list, task->tid, &head, &(size_t){0});
@@ -59,6 +63,76 @@ static bool is_any_closed(const struct protection_table *table, const UT_array *
             return true;
     }
     return false;
+}
+
+static bool is_any_watched(const struct protection_table *table, const UT_array *words)
+{
+    ARRAY_FOREACH (const uint64_t, word, words) {
+        const struct page *page = protection_find(table, *word);
+
+        if (page && page->is_shared && page_denies(page))
+            return true;
+    }
+    return false;
+}
+
+bool robust_mutexes_are_watched(const struct protection_table *table,
+                                const struct pages_thread *task)
+{
+    AUTO(array_free) UT_array *words = ARRAY_NEW(uint64_t);
+
+    find_words(task, words);
+    return is_any_watched(table, words);
+}
+
+/* A mutex in private memory has no waiter that outlives the process. */
+static bool can_map_all(struct protection_table *table, const struct pages_thread *task,
+                        const UT_array *words)
+{
+    AUTO_CLOSE int dir = -1;
+
+    error_free(proc_open(task->tid, &dir));
+    ARRAY_FOREACH (const uint64_t, word, words) {
+        const struct mapping *mapping = maps_cache_find(&table->maps, *word);
+        const bool is_shared = mapping && mapping->shared;
+        AUTO_CLOSE int file = is_shared ? mapped_file_open(dir, *word, O_RDWR, &(uint64_t){0}) : -1;
+
+        if (is_shared && file < 0)
+            return false;
+    }
+    return true;
+}
+
+static bool are_same(const UT_array *first, const UT_array *second)
+{
+    const size_t size = utarray_len(first) * sizeof(uint64_t);
+
+    return utarray_len(first) == utarray_len(second) &&
+           (!size || !memcmp(first->d, second->d, size));
+}
+
+bool robust_mutexes_need_check(const struct pages_space *space, const struct pages_thread *task)
+{
+    return space->table.shared_pages && (!task->robust.words || must_ask_for_list(space, task));
+}
+
+void robust_mutexes_check(struct pages_space *space, struct pages_thread *task)
+{
+    struct protection_table *table = &space->table;
+    struct robust_list_state *robust = &task->robust;
+    AUTO(array_free) UT_array *earlier = TAKE_AS(robust->words, ARRAY_NEW(uint64_t));
+
+    if (must_ask_for_list(space, task))
+        ask_for_list(space, task);
+    find_words(task, robust->words);
+    if (earlier && are_same(earlier, robust->words))
+        return;
+    protection_release(table, &robust->kept_open);
+    if (!is_any_watched(table, robust->words) || can_map_all(table, task, robust->words))
+        return;
+    ARRAY_FOREACH (const uint64_t, word, robust->words)
+        protection_acquire_range(table, &robust->kept_open, *word, MUTEX_SIZE);
+    tracee_freeze(task->thread->tracee, FREEZE_CODE);
 }
 
 /* `owner` is the thread's id as the program knows it. */

@@ -1,13 +1,18 @@
-/* Marks the robust mutexes of a killed thread as abandoned, where closed pages keep the kernel from
- * doing that. Other processes would wait for them for ever. */
+/* Sees to it that the robust mutexes of a killed thread are marked as abandoned, where closed pages
+ * would keep the kernel from doing that. Other processes would wait for them for ever. */
 #pragma once
 
 #include "daemon/engine/pages/pages_space.h"
 
-/* The kernel tells us a thread's list only if the program has our word size. Otherwise the stopped
- * thread has to ask for it, once shared pages are watched. */
-bool robust_mutexes_need_list(const struct pages_space *space, const struct pages_thread *task);
-void robust_mutexes_find_list(struct pages_space *space, struct pages_thread *task);
+/* Whether the thread holds one on a watched page. */
+bool robust_mutexes_are_watched(const struct protection_table *table,
+                                const struct pages_thread *task);
+
+/* Call whenever the stopped thread may have locked or unlocked one. If we could not mark them
+ * ourselves, this keeps their pages open for as long as it holds them. It may inject calls. */
+void robust_mutexes_check(struct pages_space *space, struct pages_thread *task);
+/* Whether that is due since the thread, its list or the watched pages are new. */
+bool robust_mutexes_need_check(const struct pages_space *space, const struct pages_thread *task);
 
 /* Call while the thread is stopped to exit. It can no longer be made to open the pages. */
 void robust_mutexes_abandon(const struct protection_table *table, const struct pages_thread *task);

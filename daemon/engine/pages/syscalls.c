@@ -12,8 +12,10 @@
 #include "daemon/engine/pages/checksums.h"
 #include "daemon/engine/pages/preflight.h"
 #include "daemon/engine/pages/restart_block.h"
+#include "daemon/engine/pages/robust_mutexes.h"
 #include "daemon/engine/pages/signal_delivery.h"
 #include "daemon/engine/pages/stack_guard.h"
+#include "daemon/engine/syscall_access.h"
 #include "daemon/tracee/step.h"
 #include "daemon/tracee/syscall/short_io.h"
 
@@ -95,6 +97,12 @@ static bool reads_mappings(const struct pages_thread *task)
            is_proc_file(task->thread, (int)task->call.arguments[0], names);
 }
 
+static bool is_exec(const struct pages_space *space, const struct pages_thread *task)
+{
+    return (task->memory.traits & CALL_COPIES_ACTIONS) &&
+           strstr(call_name(space->arch, &task->call), "execve");
+}
+
 /* Whether the call changes the mapping at the stack's guard, or asks for that address. */
 static bool remaps_guard(const struct pages_space *space, const struct pages_thread *task)
 {
@@ -120,8 +128,14 @@ static bool find_buffers(struct pages_space *space, struct pages_thread *task)
     const uint64_t first = task->call.arguments[0];
 
     syscall_memory_find(&task->memory, rule_of(space, &task->call), &task->call, &context);
+    task->unknown_pointers =
+        wants_reads ? call_unknown_pointers(arch, &task->call, &task->memory) : 0;
     if (task->memory.kind == CALL_EXIT || task->memory.kind == CALL_EXIT_GROUP)
         add_buffers_of_exit(space, task);
+    /* The kernel marks the thread's robust mutexes at an exec too. */
+    if (space->table.shared_pages && is_exec(space, task) &&
+        robust_mutexes_are_watched(&space->table, task))
+        syscall_memory_add_anywhere(&task->memory);
     if (task->memory.kind == CALL_BRK && first && first < space->program_break)
         add_buffer(task, first, space->program_break - first);
 
@@ -162,13 +176,6 @@ static bool hide_own_mappings(struct pages_space *space, struct pages_thread *ta
 static void stop_hiding_guard(struct pages_space *space, struct pages_thread *task)
 {
     space->may_grow_stack |= TAKE_AS(task->hides_guard, false) && space->stack_guard.limit;
-}
-
-/* After these calls the memory may be gone. */
-static bool is_exec(const struct pages_space *space, const struct pages_thread *task)
-{
-    return (task->memory.traits & CALL_COPIES_ACTIONS) &&
-           strstr(call_name(space->arch, &task->call), "execve");
 }
 
 static bool touches_watched_page(const struct pages_space *space, const struct pages_thread *task)
@@ -283,6 +290,7 @@ bool call_intercept_resume(struct pages_space *space, struct pages_thread *task,
         discard_pending_interrupt(space, task);
     if (sets_fault_action(task) || (task->memory.traits & CALL_COPIES_ACTIONS))
         signals_restore_fault_action(space, task);
+    /* After an exec it would be too late. */
     if (is_exec(space, task) && task->process->target->uses[BY_PAGES].probes)
         checksums_check_all(&space->table);
     move_outdated_guard(space, task);
@@ -334,8 +342,11 @@ void call_note_fault_action(struct pages_space *space, struct pages_thread *task
     pages_process_read_fault_action(task->process, &injection);
 }
 
-static void find_touches(const struct pages_thread *task, int64_t result, struct touch *touch)
+/* Fills in a touch for each buffer, and then one for each argument. */
+static void find_touches(const struct pages_space *space, const struct pages_thread *task,
+                         int64_t result, struct touch *touch)
 {
+    const bool sees_inputs = space->table.read_watches && call_may_have_read(result);
     uint64_t left = MAX(result, 0);
 
     ARRAY_FOREACH (const struct syscall_buffer, buffer, task->memory.buffers) {
@@ -344,19 +355,29 @@ static void find_touches(const struct pages_thread *task, int64_t result, struct
         if ((buffer->is_text || buffer->unit) && result != -EFAULT)
             touch->flags = buffer->writes ? HIT_WRITE : HIT_READ;
         else
-            touch->may_write = buffer->writes;
+            touch->may_write = buffer->writes && !task->is_asleep;
+        if (sees_inputs && call_reads_structure(buffer, &task->memory)) {
+            touch->flags = HIT_READ;
+            touch->doubt_from = buffer->address + call_surely_read(space->arch, buffer, result);
+        }
         touch++;
+    }
+    for (size_t i = 0; sees_inputs && i < CALL_ARGUMENTS; i++) {
+        const uint64_t address = task->call.arguments[i];
+
+        if (address && (task->unknown_pointers >> i & 1))
+            touch[i] = (struct touch){address, STRUCTURE_REACH, HIT_READ, .doubt_from = address};
     }
 }
 
 static void report_call(struct pages_space *space, struct pages_thread *task, int64_t result)
 {
     struct thread *thread = task->thread;
-    const size_t count = utarray_len(task->memory.buffers);
-    AUTO_FREE struct touch *touches = xcalloc(count + 1, sizeof *touches);
+    const size_t count = utarray_len(task->memory.buffers) + CALL_ARGUMENTS;
+    AUTO_FREE struct touch *touches = xcalloc(count, sizeof *touches);
     const bool has_ended = thread->state != THREAD_STOPPED;
 
-    find_touches(task, result, touches);
+    find_touches(space, task, result, touches);
     if (task->bounce.address) {
         bounce_restore_arguments(task);
         short_io_show(thread);
@@ -421,7 +442,7 @@ static void finish_seen_call(struct pages_space *space, struct pages_thread *tas
     /* A spurious wake-up made the kernel read the futex again, after its page was closed. */
     if (task->is_asleep && result == -EFAULT)
         thread_repeat_call(task->thread, &task->call);
-    if (task->acquired.pages || task->bounce.address)
+    if (task->acquired.pages || task->bounce.address || task->is_asleep)
         report_call(space, task, short_io_own_result(task->thread, result));
     if (memory->traits & CALL_REMAPS)
         follow_remapping(space, task, result);
@@ -430,8 +451,8 @@ static void finish_seen_call(struct pages_space *space, struct pages_thread *tas
     if (memory->kind == CALL_SHARES_MEMORY && result > 0 && task->acquired.pages)
         pages_space_abort(space,
                           "the process shares all its memory with one that cannot be traced");
-    if (task->knows_robust_list && call_is(space->arch, &task->call, "set_robust_list"))
-        task->knows_robust_list = false;
+    if (task->robust.knows_head && call_is(space->arch, &task->call, "set_robust_list"))
+        task->robust.knows_head = false;
     if (memory->kind == CALL_SIGALTSTACK)
         task->knows_alternate_stack = false;
     if (sets_fault_action(task))
