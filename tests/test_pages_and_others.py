@@ -104,7 +104,7 @@ UNSEEN = [("fixed.values", "the bytes have changed unseen")]
 
 def test_an_outside_write_gets_a_notice_while_the_target_sleeps(ctl, compile_program, on_host):
     target, watcher, write = start_writable_target(ctl, compile_program, "exit")
-    write(4000)
+    write(32000)
     watcher.await_event("notice")
     target.go()
     target.finish().succeeded()
@@ -126,7 +126,7 @@ def test_an_outside_write_just_before_the_end_gets_a_notice(ctl, compile_program
 
 def test_hits_and_outside_writes_to_neighbours_get_no_notice(ctl, compile_program, on_host):
     target, watcher, write = start_writable_target(ctl, compile_program, "exit")
-    write(4098)
+    write((1 << 15) + 2)
     target.go()
     assert notices(watcher) == []
 

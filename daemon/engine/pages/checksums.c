@@ -1,12 +1,30 @@
 /* Keeps a checksum of the watched bytes on each page, and compares it with the memory. */
 #include "daemon/engine/pages/checksums.h"
 
-#include <endian.h>
+#include <fcntl.h>
 #include <inttypes.h>
 
 #include "daemon/engine/pages/hits.h"
 
-enum { UNIT = sizeof(uint32_t), KEYS = 1024, BYTES_PER_CHECK = 4 << 20 };
+enum { UNIT = sizeof(uint32_t), KEYS = 1024, BLOCK = KEYS * UNIT, BYTES_PER_CHECK = 4 << 20 };
+enum { PAGEMAP_ENTRIES = 512, PAGES_BEFORE_PAGEMAP = 8 };
+
+/* The flags of an entry in /proc/PID/pagemap for a page that is present, and for one in swap. */
+#define PAGEMAP_IN_USE (UINT64_C(3) << 62)
+
+/* One pass over many pages. It remembers a part of the pagemap. */
+struct scan {
+    const struct protection_table *table;
+    unsigned pages_read;
+    int pagemap;
+    uint64_t first, count, entries[PAGEMAP_ENTRIES];
+};
+
+static void scan_end(struct scan *scan)
+{
+    cleanup_close(&scan->pagemap);
+}
+#define cleanup_scan_end scan_end
 
 /* The checksum is the sum of each 32-bit unit times a 64-bit key for its address. With arbitrary
  * keys, a change goes unnoticed about once in 2^32 at worst. */
@@ -23,25 +41,39 @@ static const uint64_t *get_keys(void)
     return keys;
 }
 
-/* `bytes` holds the memory from `start` on. Pages with more units than keys use other multiples. */
+/* `bytes` holds the memory from `start` on, within one block of KEYS units. */
+static uint64_t sum_in_block(const uint8_t *bytes, uint64_t start, uint64_t size)
+{
+    const uint64_t *key = get_keys() + start / UNIT % KEYS;
+    const size_t skipped = start % UNIT, head = MIN(size, -start % UNIT);
+    const uint8_t *end = bytes + size;
+    uint64_t sum = 0;
+    uint32_t unit = 0;
+
+    if (head) {
+        memcpy((uint8_t *)&unit + skipped, bytes, head);
+        sum = unit * *key++;
+    }
+    for (bytes += head; end - bytes >= UNIT; bytes += UNIT) {
+        memcpy(&unit, bytes, UNIT);
+        sum += unit * *key++;
+    }
+    if (bytes < end) {
+        unit = 0;
+        memcpy(&unit, bytes, end - bytes);
+        sum += unit * *key;
+    }
+    return sum;
+}
+
+/* A large page has several blocks, and each gets another multiple of the keys. */
 static uint64_t sum_of(const uint8_t *bytes, uint64_t start, uint64_t end)
 {
-    const uint64_t *keys = get_keys();
     uint64_t sum = 0;
 
-    for (uint64_t at = start; at < end;) {
-        const uint64_t block = at / (KEYS * UNIT), stop = MIN(end, (block + 1) * KEYS * UNIT);
-        uint64_t part = 0;
-
-        for (uint32_t unit; at % UNIT == 0 && at + UNIT <= stop; at += UNIT) {
-            memcpy(&unit, bytes + (at - start), UNIT);
-            part += le32toh(unit) * keys[at / UNIT % KEYS];
-        }
-        if (at < stop) {
-            part += ((uint64_t)bytes[at - start] << 8 * (at % UNIT)) * keys[at / UNIT % KEYS];
-            at++;
-        }
-        sum += part * keys[block % KEYS];
+    for (uint64_t at = start, stop; at < end; at = stop) {
+        stop = MIN(end, (at / BLOCK + 1) * BLOCK);
+        sum += sum_in_block(bytes + (at - start), at, stop - at) * get_keys()[at / BLOCK % KEYS];
     }
     return sum;
 }
@@ -53,18 +85,41 @@ static bool wants_checksum(const struct probe *probe)
     return probe_wants_kernel_writes(probe) && !probe->tid && !(probe->state->flags & PROBE_SHARED);
 }
 
-/* An acquired page may hold an access that is yet to be reported, so its snapshot counts. */
-static bool sum_span(const struct protection_table *table, const struct page *page,
-                     const struct span *span, uint64_t *sum)
+/* Anonymous memory that has never been used is all zeros. Reading it would take long, and give the
+ * process page tables for it. For a few pages, that is cheaper than asking. */
+static bool is_unused(struct scan *scan, const struct page *page)
 {
-    const struct memory memory = breakpoints_memory(table->memory);
+    const uint64_t index = page->address / scan->table->page_size;
+
+    if (!page->is_anonymous || scan->pages_read++ < PAGES_BEFORE_PAGEMAP)
+        return false;
+    if (scan->pages_read == PAGES_BEFORE_PAGEMAP + 1) {
+        AUTO_CLOSE int live = proc_open_live(scan->table->maps.dir);
+
+        scan->pagemap = openat(live, "pagemap", O_RDONLY | O_CLOEXEC);
+    }
+    if (index - scan->first >= scan->count) {
+        const ssize_t got = pread(scan->pagemap, scan->entries, sizeof scan->entries,
+                                  (off_t)(index * sizeof *scan->entries));
+
+        scan->first = index;
+        scan->count = MAX(got, 0) / sizeof *scan->entries;
+    }
+    return scan->count && !(scan->entries[index - scan->first] & PAGEMAP_IN_USE);
+}
+
+/* An acquired page may hold an access that is yet to be reported, so its snapshot counts. */
+static bool sum_span(struct scan *scan, const struct page *page, const struct span *span,
+                     uint64_t *sum)
+{
+    const struct memory memory = breakpoints_memory(scan->table->memory);
     const uint64_t start = MAX(span->start, page->address);
-    const uint64_t end = MIN(span->end, page->address + table->page_size);
+    const uint64_t end = MIN(span->end, page->address + scan->table->page_size);
 
     if (!page->is_mapped || !wants_checksum(span->probe))
         return false;
-    if (page->before) {
-        *sum = sum_of(page->before + (start - page->address), start, end);
+    if (page->before || is_unused(scan, page)) {
+        *sum = page->before ? sum_of(page->before + (start - page->address), start, end) : 0;
         return true;
     }
 
@@ -75,17 +130,14 @@ static bool sum_span(const struct protection_table *table, const struct page *pa
     return true;
 }
 
-void checksum_begin(const struct protection_table *table, const struct page *page,
-                    struct span *span)
+void checksums_note_remapping(const struct protection_table *table, uint64_t address, uint64_t size)
 {
-    if (!span->has_checksum || !page->is_mapped)
-        span->has_checksum = sum_span(table, page, span, &span->checksum);
-}
+    AUTO(scan_end) struct scan scan = {table, .pagemap = -1};
 
-void checksums_begin(const struct protection_table *table, struct page *page)
-{
-    ARRAY_FOREACH (struct span, span, page->spans)
-        checksum_begin(table, page, span);
+    PAGES_FOREACH (page, table, address, size)
+        ARRAY_FOREACH (struct span, span, page->spans)
+            if (!span->has_checksum || !page->is_mapped)
+                span->has_checksum = sum_span(&scan, page, span, &span->checksum);
 }
 
 void checksums_accept(const struct protection_table *table, struct page *page, uint64_t address,
@@ -113,6 +165,8 @@ void checksums_accept(const struct protection_table *table, struct page *page, u
 
 void checksums_reset(const struct protection_table *table, uint64_t address, uint64_t size)
 {
+    AUTO(scan_end) struct scan scan = {table, .pagemap = -1};
+
     PAGES_FOREACH (page, table, address, size) {
         const uint64_t start = MAX(address, page->address);
 
@@ -123,7 +177,7 @@ void checksums_reset(const struct protection_table *table, uint64_t address, uin
         }
         ARRAY_FOREACH (struct span, span, page->spans)
             if (span->start < address + size && address < span->end)
-                span->has_checksum = sum_span(table, page, span, &span->checksum);
+                span->has_checksum = sum_span(&scan, page, span, &span->checksum);
     }
 }
 
@@ -142,46 +196,50 @@ static void tell_of_change(const struct protection_table *table, const struct pa
                      MIN(span->end, page->address + table->page_size) - start, start);
 }
 
-static void check_span(const struct protection_table *table, const struct page *page,
-                       struct span *span)
+static void check_span(struct scan *scan, const struct page *page, struct span *span)
 {
     uint64_t sum;
 
-    if ((page->users && !page->before) || !sum_span(table, page, span, &sum))
+    if ((page->users && !page->before) || !sum_span(scan, page, span, &sum))
         return;
     if (span->has_checksum && span->checksum != sum)
-        tell_of_change(table, page, span);
+        tell_of_change(scan->table, page, span);
     span->checksum = sum;
     span->has_checksum = true;
 }
 
-static void check_page(const struct protection_table *table, const struct page *page)
+static void check_page(struct scan *scan, const struct page *page)
 {
     ARRAY_FOREACH (struct span, span, page->spans)
-        check_span(table, page, span);
+        check_span(scan, page, span);
 }
 
 void checksums_check_probe(const struct protection_table *table, const struct probe *probe)
 {
+    AUTO(scan_end) struct scan scan = {table, .pagemap = -1};
+
     PAGES_FOREACH (page, table, probe->state->address, probe->state->size)
         ARRAY_FOREACH (struct span, span, page->spans)
             if (span->probe == probe)
-                check_span(table, page, span);
+                check_span(&scan, page, span);
 }
 
 void checksums_check_all(const struct protection_table *table)
 {
+    AUTO(scan_end) struct scan scan = {table, .pagemap = -1};
+
     for (const struct page *page = table->pages; page; page = page->hh.next)
-        check_page(table, page);
+        check_page(&scan, page);
 }
 
 /* Each span takes a read of its own, and so counts as a page. */
 void checksums_check_some(struct protection_table *table)
 {
     const struct page *page = protection_find(table, table->next_to_check) ?: table->pages;
+    AUTO(scan_end) struct scan scan = {table, .pagemap = -1};
 
     for (uint64_t done = 0; page && done < BYTES_PER_CHECK; page = page->hh.next) {
-        check_page(table, page);
+        check_page(&scan, page);
         done += utarray_len(page->spans) * table->page_size;
     }
     table->next_to_check = page ? page->address : 0;

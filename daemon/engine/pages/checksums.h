@@ -7,11 +7,9 @@
 
 #include "daemon/engine/pages/protection.h"
 
-/* Gives each of the page's spans a checksum, unless it has one or needs none. */
-void checksums_begin(const struct protection_table *table, struct page *page);
-/* The same for one span. */
-void checksum_begin(const struct protection_table *table, const struct page *page,
-                    struct span *span);
+/* Call when the range has been mapped or unmapped. Spans that have a checksum keep it. */
+void checksums_note_remapping(const struct protection_table *table, uint64_t address,
+                              uint64_t size);
 /* Accounts for an access that debugd has seen, and brings the page's snapshot up to date. The page
  * must have been acquired before the access. */
 void checksums_accept(const struct protection_table *table, struct page *page, uint64_t address,
@@ -20,7 +18,8 @@ void checksums_accept(const struct protection_table *table, struct page *page, u
 void checksums_reset(const struct protection_table *table, uint64_t address, uint64_t size);
 
 /* These give a notice for each probe whose bytes have changed. The first checks one probe, the
- * second all of them, and the third the next few megabytes. */
+ * second all of them, and the third the next few megabytes. A span gets its checksum at its first
+ * check. */
 void checksums_check_probe(const struct protection_table *table, const struct probe *probe);
 void checksums_check_all(const struct protection_table *table);
 void checksums_check_some(struct protection_table *table);

@@ -270,7 +270,8 @@ static void disarm(struct probe *probe)
 
     if (changes_pages)
         stop_all_threads(process->space);
-    checksums_check_probe(&process->space->table, probe);
+    if (pages_process_is_present(process) && process->target->tracee->threads)
+        checksums_check_probe(&process->space->table, probe);
     remove_probe(process, probe, changes_pages);
 }
 

@@ -154,6 +154,8 @@ static void refresh_page(struct protection_table *table, struct page *page)
     table->shared_pages += is_shared - page->is_shared;
     page->is_shared = is_shared;
     page->is_mapped = mapping;
+    /* The kernel's own mappings have no inode either, but are read-only. */
+    page->is_anonymous = mapping && !is_shared && !mapping->inode && (page->original & PROT_WRITE);
     ARRAY_FOREACH (const struct span, span, page->spans)
         span->probe->state->flags |= is_shared ? PROBE_SHARED : 0;
     mark_dirty(table, page);
@@ -180,10 +182,11 @@ void protection_add(struct protection_table *table, struct probe *probe)
         struct page *page = protection_find(table, at) ?: add_page(table, at);
 
         state->flags |= page->is_shared ? PROBE_SHARED : 0;
-        checksum_begin(table, page, array_push(page->spans, &span));
+        array_push(page->spans, &span);
         page->read_watches += sees_reads(probe);
         mark_dirty(table, page);
     }
+    checksums_check_probe(table, probe);
 }
 
 void protection_remove(struct protection_table *table, const struct probe *probe)
@@ -216,7 +219,6 @@ void protection_refresh(struct protection_table *table, uint64_t address, uint64
             continue;
         }
         refresh_page(table, page);
-        checksums_begin(table, page);
         ARRAY_FOREACH (const struct span, span, page->spans) {
             probe_notice_sharing(span->probe);
             if (was_mapped && !page->is_mapped && span->start >= page->address)
@@ -229,6 +231,7 @@ void protection_refresh(struct protection_table *table, uint64_t address, uint64
                              page->address);
         }
     }
+    checksums_note_remapping(table, address, size);
 }
 
 void protection_acquire(struct protection_table *table, struct page_set *acquired,

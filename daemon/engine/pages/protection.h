@@ -25,7 +25,7 @@ struct page {
     UT_array *spans;
     unsigned read_watches;
     uint8_t original, applied; /* PROT_READ, PROT_WRITE and PROT_EXEC */
-    bool is_mapped, is_shared, is_dirty;
+    bool is_mapped, is_shared, is_anonymous, is_dirty;
     unsigned users, openers; /* how many sets have acquired it, and how many of those open it */
     uint8_t *before;         /* the snapshot; NULL unless the page is acquired and readable */
     uint8_t *after;          /* its present bytes, if we know them without reading; or NULL */

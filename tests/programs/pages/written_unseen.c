@@ -7,7 +7,7 @@
 #include "scene.h"
 
 struct block {
-    volatile long values[1 << 12];
+    volatile long values[1 << 15];
     char text[5];
     char unwatched[3];
 } fixed PAGE_ALIGNED, *block = &fixed;
