@@ -6,6 +6,7 @@
 #include "arch/syscalls.h"
 #include "base/clock.h"
 #include "base/proc.h"
+#include "daemon/tracee/syscall/received_message.h"
 #include "daemon/tracee/syscall/short_io.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/timeout.h"
@@ -207,6 +208,8 @@ void restart_after_entry(struct thread *thread)
 
     restart->handler_has_interrupted &= !TAKE_AS(restart->handler_has_returned, false);
     thread_read_call(thread, &thread->call);
+    if (phase != RESTART_REST_LOADED)
+        message_note_control(thread, &thread->call);
     if (phase == RESTART_REPEATS && thread->call.end == restart->call.end) {
         restart->call = thread->call;
         timeout_find(thread);

@@ -28,7 +28,8 @@ void short_io_load(struct thread *thread)
     if (restart->phase != RESTART_REST_DUE)
         return;
     if (thread_has_bytes_left(thread) &&
-        transfer_find_part(thread, &restart->call, restart->count, &part)) {
+        transfer_find_part(thread, &restart->call, restart->count, &part) &&
+        transfer_prepare_part(thread, &part, restart->count)) {
         thread_repeat_call(thread, &part.call);
         restart->phase = RESTART_REST_LOADED;
     } else {
@@ -75,7 +76,7 @@ void short_io_add_part(struct thread *thread)
         return;
     restart->last_part = MAX(result, 0);
     transfer_find_part(thread, &restart->call, restart->count, &part);
-    restart->count = transfer_add_part(thread->tracee, &part, restart->count, restart->last_part);
+    restart->count = transfer_add_part(thread, &part, restart->count, restart->last_part);
     show_own_call(thread);
     restart->shows_parts = true;
     if (may_go_on && short_io_exists(thread, &restart->call, restart->count))

@@ -7,6 +7,7 @@
 #include <sched.h>
 
 #include "base/proc.h"
+#include "daemon/tracee/syscall/received_message.h"
 
 bool call_is(const struct arch *arch, const struct system_call *call, const char *name)
 {
@@ -260,16 +261,23 @@ bool interruption_applies(const struct interruption *interruption, struct thread
                        is_restart_error(interruption->error));
 }
 
-/* Notes what only a sleeping thread shows of its call, on CPUs whose registers do not keep it. */
+/* Notes what only a sleeping thread shows of its call. */
 static void note_sleeping_call(struct thread *thread)
 {
     const struct tracee *tracee = thread->tracee;
+    struct restart *restart = &thread->restart;
 
-    if (tracee->arch->failed_call || thread->state != THREAD_RUNNING)
+    if (thread->state != THREAD_RUNNING)
         return;
-    thread->restart.was_asleep = kernel_forgets_call(tracee->arch)
-                                     ? thread_peek_call(thread, &thread->restart.slept_in)
-                                     : proc_stat(tracee->dir, thread->tid, STAT_STATE) == 'S';
+
+    const bool needs_call = kernel_forgets_call(tracee->arch) || tracee->has_unfollowed_threads;
+    const bool has_call = needs_call && thread_peek_call(thread, &restart->slept_in);
+    if (has_call && !restart->control.size)
+        message_note_control(thread, &restart->slept_in);
+    if (!tracee->arch->failed_call)
+        restart->was_asleep = kernel_forgets_call(tracee->arch)
+                                  ? has_call
+                                  : proc_stat(tracee->dir, thread->tid, STAT_STATE) == 'S';
 }
 
 void thread_interrupt(struct thread *thread)

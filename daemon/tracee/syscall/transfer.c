@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <netinet/in.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -12,6 +13,7 @@
 #include "arch/syscalls.h"
 #include "base/clock.h"
 #include "base/proc.h"
+#include "daemon/tracee/syscall/received_message.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/syscall_memory.h"
 #include "daemon/tracee/syscall/timeout.h"
@@ -116,13 +118,6 @@ static uint64_t most_bytes_of_a_call(void)
     return INT_MAX & -getpagesize();
 }
 
-/* The rest is received without a control buffer, which will do only if no control data has come. */
-static bool has_control_data(const struct tracee *tracee, uint64_t message)
-{
-    return tracee_read_word(tracee, message, MESSAGE_CONTROL_SIZE) ||
-           (tracee_read_word(tracee, message, MESSAGE_FLAGS) & MSG_CTRUNC);
-}
-
 /* A quick test of whether the call is meant to move all of its data. */
 static bool wants_everything(const struct thread *thread, const struct transfer *transfer,
                              uint64_t done)
@@ -136,8 +131,7 @@ static bool wants_everything(const struct thread *thread, const struct transfer 
     case RECEIVES:
         if (shape == DATA_MESSAGES)
             return !(transfer->flags & (MSG_DONTWAIT | MSG_WAITFORONE | MSG_ERRQUEUE));
-        return (transfer->flags & ~(MSG_NOSIGNAL | MSG_CMSG_CLOEXEC)) == MSG_WAITALL &&
-               (shape != DATA_MESSAGE || !has_control_data(thread->tracee, transfer->data));
+        return (transfer->flags & ~(MSG_NOSIGNAL | MSG_CMSG_CLOEXEC)) == MSG_WAITALL;
     default:
         return done % getpagesize() == 0 && done < transfer->size &&
                (transfer->fd < 0 ||
@@ -228,6 +222,11 @@ static bool find_messages(const struct tracee *tracee, const struct transfer *tr
     return true;
 }
 
+static bool is_received_message(const struct transfer *transfer)
+{
+    return transfer->kind->shape == DATA_MESSAGE && transfer->kind->direction == RECEIVES;
+}
+
 bool transfer_find_part(const struct thread *thread, const struct system_call *call, uint64_t done,
                         struct transfer_part *part)
 {
@@ -247,20 +246,14 @@ bool transfer_find_part(const struct thread *thread, const struct system_call *c
     case DATA_IN_FILE:
         return find_remainder(tracee, &transfer, done, most_bytes_of_a_call(), &part->call);
     default:
-        return find_piece(tracee, &transfer, done, &part->call);
+        if (!find_piece(tracee, &transfer, done, &part->call))
+            return false;
+        if (is_received_message(&transfer) && message_knows_control(thread, transfer.data))
+            part->header = transfer.data;
+        else
+            part->lacks_control = is_received_message(&transfer);
+        return true;
     }
-}
-
-uint64_t transfer_add_part(const struct tracee *tracee, const struct transfer_part *part,
-                           uint64_t done, uint64_t result)
-{
-    if (!part->message_length)
-        return done + result;
-
-    const uint32_t length = read_message_length(tracee, part->message_length) + result;
-    breakpoints_write(tracee->breakpoints, part->message_length, (const uint8_t *)&length,
-                      sizeof length);
-    return done;
 }
 
 static int socket_option(int socket, int option)
@@ -271,21 +264,53 @@ static int socket_option(int socket, int option)
     return value;
 }
 
-/* Whether MSG_WAITALL would have waited for more. Only a stream does, and even that returns short
- * for an error, urgent data, or another sender's credentials. A stream that has hung up may still
- * hold bytes.
- *
- * On a Unix socket, descriptors may come with the rest. We cannot give them a control buffer, since
- * the kernel has overwritten the size of the program's. */
-static bool can_receive_more(int socket, bool has_control_buffer)
+/* A descriptor that came with the part would be lost. So the part takes only bytes that are known
+ * to have none, or else waits for some without taking them. False once a descriptor is queued. */
+static bool avoid_descriptors(const struct thread *thread, struct system_call *part)
 {
-    struct pollfd state = {.fd = socket};
+    const int fd = (int)part->arguments[0];
+    AUTO_CLOSE int socket = tracee_copy_descriptor(thread->tracee, fd);
+    AUTO_FREE char *info = xasprintf("task/%d/fdinfo/%d", thread->tid, fd);
+    int queued;
 
-    return socket_option(socket, SO_TYPE) == SOCK_STREAM &&
-           (socket_option(socket, SO_DOMAIN) == AF_UNIX
-                ? !has_control_buffer && socket_option(socket, SO_PASSCRED) != 1
-                : socket_option(socket, SO_PROTOCOL) == IPPROTO_TCP) &&
-           sockatmark(socket) != 1 && poll(&state, 1, 0) >= 0 && !(state.revents & POLLERR);
+    if (socket_option(socket, SO_DOMAIN) != AF_UNIX)
+        return true;
+    if (ioctl(socket, FIONREAD, &queued) || proc_number(thread->tracee->dir, info, "scm_fds", 1))
+        return false;
+    part->arguments[2] = MIN(part->arguments[2], (uint64_t)MAX(queued, 1));
+    part->arguments[3] = queued ? part->arguments[3] : MSG_PEEK;
+    return true;
+}
+
+bool transfer_prepare_part(struct thread *thread, struct transfer_part *part, uint64_t done)
+{
+    struct system_call *call = &part->call;
+
+    if (!part->header)
+        return !part->lacks_control || avoid_descriptors(thread, call);
+    *call = (struct system_call){
+        syscall_number(thread->tracee->arch, "recvmsg"),
+        {call->arguments[0], message_write_rest(thread, part->header, done), call->arguments[3]},
+        .end = call->end};
+    return call->arguments[1];
+}
+
+uint64_t transfer_add_part(struct thread *thread, const struct transfer_part *part, uint64_t done,
+                           uint64_t result)
+{
+    const struct tracee *tracee = thread->tracee;
+
+    if (part->lacks_control && thread->call.arguments[3] == MSG_PEEK)
+        return done;
+    if (part->header && result)
+        message_take_results(thread, part->header);
+    if (!part->message_length)
+        return done + result;
+
+    const uint32_t length = read_message_length(tracee, part->message_length) + result;
+    breakpoints_write(tracee->breakpoints, part->message_length, (const uint8_t *)&length,
+                      sizeof length);
+    return done;
 }
 
 /* Whether the socket's own timeout explains the short count. The answer is remembered, because
@@ -308,6 +333,30 @@ static bool was_woken(const struct thread *thread)
     return thread->was_interrupted ||
            thread_find_queued(thread, QUEUE_OF_THREAD, unblocked, NULL, NULL) ||
            thread_find_queued(thread, QUEUE_OF_PROCESS, unblocked, NULL, NULL);
+}
+
+/* Credentials need the program's control buffer. A call that has none does not show whether a
+ * change of sender has ended it. */
+static bool unix_socket_has_more(const struct thread *thread, const struct transfer *transfer,
+                                 int socket)
+{
+    return socket_option(socket, SO_PASSCRED) != 1 ||
+           (is_received_message(transfer) ? message_knows_control(thread, transfer->data)
+                                          : was_woken(thread));
+}
+
+/* Whether MSG_WAITALL would have waited for more. Only a stream does, and even that returns short
+ * for an error or urgent data. A stream that has hung up may still hold bytes. */
+static bool can_receive_more(const struct thread *thread, const struct transfer *transfer,
+                             int socket)
+{
+    struct pollfd state = {.fd = socket};
+
+    return socket_option(socket, SO_TYPE) == SOCK_STREAM &&
+           (socket_option(socket, SO_DOMAIN) == AF_UNIX
+                ? unix_socket_has_more(thread, transfer, socket)
+                : socket_option(socket, SO_PROTOCOL) == IPPROTO_TCP) &&
+           sockatmark(socket) != 1 && poll(&state, 1, 0) >= 0 && !(state.revents & POLLERR);
 }
 
 /* recvmmsg counts its timeout down to 0, in its fifth argument. */
@@ -338,9 +387,7 @@ static bool socket_would_go_on(struct thread *thread, const struct transfer *tra
     if (shape == DATA_MESSAGES)
         return (!restart->shows_parts || !restart->last_part || was_woken(thread)) &&
                has_time_left(thread->tracee, transfer);
-    return can_receive_more(socket,
-                            shape == DATA_MESSAGE &&
-                                tracee_read_word(thread->tracee, transfer->data, MESSAGE_CONTROL));
+    return can_receive_more(thread, transfer, socket);
 }
 
 static bool is_blocking(const struct thread *thread, int fd)
@@ -366,6 +413,10 @@ bool transfer_would_go_on(struct thread *thread, const struct system_call *call,
         return false;
     if (transfer.kind->direction == GENERATES)
         return true;
+    /* Descriptors or another sender's credentials end the call, whereas an interrupted one returns
+     * no control data from a Unix socket. */
+    if (is_received_message(&transfer) && message_has_control_data(thread, call, transfer.data))
+        return false;
 
     const enum data_shape shape = transfer.kind->shape;
     const bool is_spliced = shape == DATA_IN_FILE || shape == DATA_IN_PIPE;

@@ -13,6 +13,10 @@ struct transfer_part {
     /* If not 0, it moves the rest of a message that `done` includes already. Its result then
      * belongs to the msg_len at this address. */
     uint64_t message_length;
+    /* The rest of a recvmsg has the address of the program's struct msghdr here, unless the size of
+     * its control buffer is unknown. It then `lacks_control`. */
+    uint64_t header;
+    bool lacks_control;
 };
 
 /* Whether a call with this number may be such a transfer. */
@@ -20,8 +24,10 @@ bool transfer_is_possible(const struct tracee *tracee, long number);
 /* Works out the next part. False if nothing is left, or the call was not meant to move it all. */
 bool transfer_find_part(const struct thread *thread, const struct system_call *call, uint64_t done,
                         struct transfer_part *part);
+/* Call before the thread makes the part. Completes its arguments, and returns whether it could. */
+bool transfer_prepare_part(struct thread *thread, struct transfer_part *part, uint64_t done);
 /* Accounts for the result of a part, and returns the new value of `done`. */
-uint64_t transfer_add_part(const struct tracee *tracee, const struct transfer_part *part,
-                           uint64_t done, uint64_t result);
+uint64_t transfer_add_part(struct thread *thread, const struct transfer_part *part, uint64_t done,
+                           uint64_t result);
 /* Whether the call would have gone on if no signal or stop had ended it. */
 bool transfer_would_go_on(struct thread *thread, const struct system_call *call, uint64_t done);

@@ -89,19 +89,25 @@ enum restart_phase {
     RESTART_REST_ENTERED, /* the thread is inside that call */
 };
 
+/* What a recvmsg was given for control data. */
+struct control_buffer {
+    uint64_t address, size;
+};
+
 /* The state of repeating or completing a system call that tracing has interrupted. */
 struct restart {
     enum restart_phase phase;
-    struct system_call call;     /* the call as the program made it */
-    uint64_t began, deadline;    /* in ns; `deadline` is 0 unless we enforce the timeout */
-    uint64_t count, last_part;   /* bytes moved so far, and by the latest call */
-    uint64_t count_at_timeout;   /* `count` when the socket's own timeout ended the call, or 0 */
-    struct system_call slept_in; /* the call that /proc showed, if `was_asleep` on arm64 */
-    uint64_t interrupted_sp;     /* where `handler_has_interrupted` */
-    bool shows_parts;            /* the call that it is leaving was one of ours */
-    bool was_asleep;             /* it was asleep when we last asked it to stop */
-    bool has_stopped;            /* it has had an earlier stop, or was asleep when we attached */
-    bool is_in_doubt;            /* `call` was cut short, unless a handler has just returned */
+    struct system_call call;       /* the call as the program made it */
+    uint64_t began, deadline;      /* in ns; `deadline` is 0 unless we enforce the timeout */
+    uint64_t count, last_part;     /* bytes moved so far, and by the latest call */
+    uint64_t count_at_timeout;     /* `count` when the socket's own timeout ended the call, or 0 */
+    struct system_call slept_in;   /* the call that /proc showed, if `was_asleep` on arm64 */
+    struct control_buffer control; /* zero unless the present call is known to have one */
+    uint64_t interrupted_sp;       /* where `handler_has_interrupted` */
+    bool shows_parts;              /* the call that it is leaving was one of ours */
+    bool was_asleep;               /* it was asleep when we last asked it to stop */
+    bool has_stopped;              /* it has had an earlier stop, or was asleep when we attached */
+    bool is_in_doubt;              /* `call` was cut short, unless a handler has just returned */
     bool
         handler_has_interrupted; /* a signal handler may yet return to a call that it interrupted */
     bool handler_has_returned;   /* it has, and the thread has made no call since */

@@ -19,7 +19,8 @@ volatile long watched;
 static char sent[SIZE], received[SIZE];
 static struct mmsghdr messages[MESSAGES];
 static struct iovec pieces[MESSAGES];
-static int ends[2];
+static volatile pid_t caller;
+static int ends[2], passes_credentials;
 
 static void divide(void *bytes, int count)
 {
@@ -89,6 +90,68 @@ static void receive_with_control(void)
     CHECK(recvmsg(ends[0], &message, MSG_WAITALL) == SIZE && !message.msg_controllen);
 }
 
+/* The last piece comes with a descriptor. It spans two of the buffers. */
+static void receive_descriptor(void)
+{
+    char control[128] __attribute__((aligned(8)));
+    struct iovec buffers[] = {
+        {received, SIZE - 100}, {received + SIZE - 100, 100}, {(char *)&watched, 1}};
+    struct msghdr message = {.msg_iov = buffers,
+                             .msg_iovlen = 3,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+    struct ucred sender;
+    int passed;
+
+    CHECK(recvmsg(ends[0], &message, MSG_WAITALL | MSG_CMSG_CLOEXEC) == SIZE);
+    CHECK(!(message.msg_flags & MSG_CTRUNC));
+
+    struct cmsghdr *item = CMSG_FIRSTHDR(&message);
+    if (passes_credentials) {
+        CHECK(item && item->cmsg_type == SCM_CREDENTIALS);
+        memcpy(&sender, CMSG_DATA(item), sizeof sender);
+        CHECK(sender.pid == getpid());
+        item = CMSG_NXTHDR(&message, item);
+    }
+    CHECK(item && item->cmsg_type == SCM_RIGHTS && !CMSG_NXTHDR(&message, item));
+    memcpy(&passed, CMSG_DATA(item), sizeof passed);
+    CHECK(fcntl(passed, F_GETFD) == FD_CLOEXEC);
+}
+
+/* The first call may end anywhere before the descriptor. */
+static void receive_until_descriptor(void)
+{
+    char control[64];
+    struct msghdr message = {.msg_iovlen = 1, .msg_control = control};
+    ssize_t done = 0;
+
+    for (int i = 0; done < SIZE; i++) {
+        message.msg_iov = &(struct iovec){received + done, SIZE - done};
+        message.msg_controllen = sizeof control;
+        done += recvmsg(ends[0], &message, MSG_WAITALL);
+        CHECK(i < 2);
+    }
+    CHECK(message.msg_controllen && CMSG_FIRSTHDR(&message)->cmsg_type == SCM_RIGHTS);
+}
+
+static void receive_plainly(void)
+{
+    CHECK(recv(ends[0], received, SIZE, MSG_WAITALL) == SIZE);
+}
+
+static ssize_t send_with_descriptor(char *bytes)
+{
+    char control[CMSG_SPACE(sizeof(int))] __attribute__((aligned(8))) = {0};
+    const struct msghdr message = {.msg_iov = &(struct iovec){bytes, PIECE},
+                                   .msg_iovlen = 1,
+                                   .msg_control = control,
+                                   .msg_controllen = sizeof control};
+
+    *CMSG_FIRSTHDR(&message) = (struct cmsghdr){CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+    memcpy(CMSG_DATA(CMSG_FIRSTHDR(&message)), &ends[1], sizeof(int));
+    return sendmsg(ends[1], &message, 0);
+}
+
 static const struct call {
     const char *name;
     void (*make)(void);
@@ -101,11 +164,17 @@ static const struct call {
         {"sendmmsg-stream", send_long_messages, AF_UNIX, SOCK_STREAM, 1},
         {"recvmmsg", receive_datagrams, AF_UNIX, SOCK_DGRAM, 0},
         {"recvmsg-control", receive_with_control, AF_INET, SOCK_STREAM, 0},
+        {"recvmsg-unix", receive_with_control, AF_UNIX, SOCK_STREAM, 0},
+        {"recvmsg-descriptor", receive_descriptor, AF_UNIX, SOCK_STREAM, 0},
+        {"recvmsg-credentials", receive_descriptor, AF_UNIX, SOCK_STREAM, 0},
+        {"recvmsg-until-descriptor", receive_until_descriptor, AF_UNIX, SOCK_STREAM, 0},
+        {"recv-credentials", receive_plainly, AF_UNIX, SOCK_STREAM, 0},
 },
   *call = calls;
 
 static void *make_call(void *result)
 {
+    caller = gettid();
     call->make();
     return result;
 }
@@ -129,6 +198,17 @@ static void await_queue(int has_bytes)
         usleep(1000);
 }
 
+static void await_sleep(void)
+{
+    char name[64], state = 0;
+
+    snprintf(name, sizeof name, "/proc/self/task/%d/stat", caller);
+    for (FILE *file; state != 'S'; fclose(file)) {
+        usleep(1000);
+        CHECK((file = fopen(name, "r")) && fscanf(file, "%*d %*s %c", &state) == 1);
+    }
+}
+
 int main(int argc, char **argv)
 {
     pthread_t thread;
@@ -142,18 +222,26 @@ int main(int argc, char **argv)
         connect_over_loopback();
     else
         CHECK(!socketpair(AF_UNIX, call->type, 0, ends));
+    if ((passes_credentials = strstr(call->name, "credentials") != NULL))
+        CHECK(!setsockopt(ends[0], SOL_SOCKET, SO_PASSCRED, &passes_credentials, sizeof(int)));
     if (call->sends)
         setsockopt(ends[1], SOL_SOCKET, SO_SNDBUF, &(int){2 * PIECE}, sizeof(int));
     else
         CHECK(write(ends[1], sent, PIECE) == PIECE);
     CHECK(!pthread_create(&thread, NULL, make_call, NULL));
     await_queue(call->sends);
+    await_sleep();
     ready(argc, argv);
     for (ssize_t done = call->sends ? 0 : PIECE, moved; done < SIZE; done += moved) {
         pthread_kill(thread, SIGWINCH);
         usleep(1000);
-        moved = call->sends ? read(ends[0], received + done, PIECE)
-                            : write(ends[1], sent + done, PIECE);
+        if (call->sends)
+            moved = read(ends[0], received + done, PIECE);
+        else if (done == SIZE - PIECE &&
+                 (call->make == receive_descriptor || call->make == receive_until_descriptor))
+            moved = send_with_descriptor(sent + done);
+        else
+            moved = write(ends[1], sent + done, PIECE);
         CHECK(moved > 0);
     }
     CHECK(!pthread_join(thread, NULL) && !memcmp(sent, received, SIZE));

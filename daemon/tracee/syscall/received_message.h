@@ -1,0 +1,25 @@
+/* Receives the rest of a recvmsg with MSG_WAITALL, with the control data that comes with it.
+ *
+ * The interrupted call has overwritten the size of the program's control buffer with 0, so that
+ * size has to be noted beforehand. */
+#pragma once
+
+#include "daemon/tracee/thread/tracee.h"
+
+/* Call when the thread enters the call, or sleeps in it. Any call will do. */
+void message_note_control(struct thread *thread, const struct system_call *call);
+
+/* `header` is the address of the program's struct msghdr. */
+
+/* Whether the rest can be given the program's control buffer, or the program has none. */
+bool message_knows_control(const struct thread *thread, uint64_t header);
+/* Whether control data has come, or has been discarded for lack of room. */
+bool message_has_control_data(struct thread *thread, const struct system_call *call,
+                              uint64_t header);
+
+/* Writes a header for the bytes after the first `done` below the thread's stack pointer. Returns
+ * its address, or 0. */
+uint64_t message_write_rest(struct thread *thread, uint64_t header, uint64_t done);
+/* Call when the thread leaves a call that has received bytes with that header. Copies the flags
+ * and the size of the control data to the program's. */
+void message_take_results(struct thread *thread, uint64_t header);
