@@ -5,6 +5,9 @@ import re
 import pytest
 
 CALLS = ["sendfile", "splice", "sendmmsg", "sendmmsg-stream", "recvmmsg", "recvmsg-control"]
+CALLS += ["recvmsg-unix", "recv-credentials"]
+# These need the size of the control buffer, which is lost if a signal ends an unfollowed call.
+WITH_CONTROL_DATA = ["recvmsg-descriptor", "recvmsg-credentials"]
 WAYS_TO_TRACE = {
     "ptrace": ["watch", "watched", "--engine", "ptrace"],
     "pages": ["watch", "watched", "--engine", "pages"],
@@ -24,7 +27,18 @@ def test_ignored_signals_do_not_shorten_a_transfer(ctl, many_parts, way, call):
     ctl.json(*WAYS_TO_TRACE[way], "--", many_parts, call)
 
 
-@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("call", WITH_CONTROL_DATA)
+@pytest.mark.parametrize("way", ["ptrace", "pages"])
+def test_nor_do_they_lose_control_data(ctl, many_parts, way, call):
+    ctl.spawn(many_parts, call).finish().succeeded()
+    ctl.json(*WAYS_TO_TRACE[way], "--", many_parts, call)
+
+
+def test_a_descriptor_that_the_rest_cannot_take_is_left_for_the_next_call(ctl, many_parts):
+    ctl.json(*WAYS_TO_TRACE["forks"], "--", many_parts, "recvmsg-until-descriptor")
+
+
+@pytest.mark.parametrize("call", CALLS + WITH_CONTROL_DATA)
 def test_attaching_does_not_shorten_a_transfer(ctl, many_parts, call):
     target = ctl.waiting(many_parts, call)
     ctl.json(*WAYS_TO_TRACE["ptrace"], "--duration", "0.01", "-p", target.pid)
@@ -45,3 +59,21 @@ def test_the_end_of_a_child_fails_no_call_of_a_threaded_parent(ctl, compile_prog
 def test_calls_are_followed_once_a_signal_has_been_diverted(ctl, compile_program, on_host):
     """The signals outlast the time for which a child makes us follow calls anyway."""
     assert count_failures(ctl, compile_program, 1, 1500) <= 2
+
+
+@pytest.mark.parametrize(
+    "way, threads, most",
+    [("ptrace", "kwwwwwww", 0), ("ptrace", "wwwwwwwp", 0), ("stack", "wwwwwwwp", 0)]
+    + [("ptrace", "wwwwwwwv", 1), ("forks", "wwwwwwwp", 1)],
+)
+def test_ignored_signals_fail_no_call_while_tracing_starts_and_ends(
+    ctl, compile_program, on_host, way, threads, most
+):
+    """The last two cases depend on time limits, which a very busy machine may miss."""
+    target = ctl.spawn(compile_program("tracing/ignored_flood.c"), threads)
+    target.read_until("ready")
+    words = ["stack"] if way == "stack" else [*WAYS_TO_TRACE[way], "--duration", "0.002"]
+    for _ in range(20):
+        ctl.run(*words, "-p", target.pid).succeeded()
+    target.go()
+    assert int(target.read_until("failures").split()[0]) <= most

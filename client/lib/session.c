@@ -65,10 +65,15 @@ struct error *process_detach(struct process *process, bool leave_stopped)
     return process_close(process, leave_stopped);
 }
 
+/* The newest goes first, since a vfork child's parent cannot be detached until that child has run.
+ */
 void session_detach(struct session *session)
 {
-    while (session->processes)
-        error_free(process_detach(session->processes, false));
+    while (session->processes) {
+        const UT_hash_table *table = session->processes->hh.tbl;
+
+        error_free(process_detach(ELMT_FROM_HH(table, table->tail), false));
+    }
 }
 
 void session_free(struct session *session)

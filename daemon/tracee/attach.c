@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <sys/wait.h>
+#include <utlist.h>
 
 #include "base/access_fds.h"
 #include "base/clock.h"
@@ -11,6 +12,7 @@
 #include "daemon/tracee/detach.h"
 #include "daemon/tracee/resume.h"
 #include "daemon/tracee/signal_return.h"
+#include "daemon/tracee/signal_targets.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/thread/uninterruptible.h"
 
@@ -55,7 +57,12 @@ static struct error *seize_thread(struct tracee *tracee, pid_t tid)
         ptrace(PTRACE_DETACH, tid, 0, 0);
         return NULL;
     }
-    tracer_add_thread(tracee, tid);
+    struct thread *thread = tracer_add_thread(tracee, tid);
+    /* Others rely on the main thread being the first. */
+    if (tid == tracee->pid) {
+        DL_DELETE(tracee->threads, thread);
+        DL_PREPEND(tracee->threads, thread);
+    }
     tracee->has_unfollowed_threads = true;
     return NULL;
 }
@@ -71,6 +78,16 @@ static bool has_every_thread(const struct tracee *tracee)
     return count >= proc_number(tracee->dir, "status", "Threads", 0);
 }
 
+static struct error *seize_listed(struct tracee *tracee, const UT_array *tids)
+{
+    AUTO(array_free) UT_array *in_order = signal_targets_put_last(tracee, tids);
+
+    ARRAY_FOREACH (const pid_t, tid, in_order)
+        if (!tracer_find(tracee->tracer, *tid))
+            TRY(seize_thread(tracee, *tid));
+    return NULL;
+}
+
 /* A clone that began before its caller was seized creates a thread that is not traced, and may not
  * be counted yet. That clone has finished once its caller has stopped, so the threads are stopped
  * before they are counted. */
@@ -84,9 +101,7 @@ static struct error *seize_threads(struct tracee *tracee, enum freeze how)
         if (clock_now() > deadline)
             return error_new(ERROR_AGAIN, "process %d makes threads too fast to catch: try again",
                              tracee->pid);
-        ARRAY_FOREACH (const pid_t, tid, tids)
-            if (!tracer_find(tracee->tracer, *tid))
-                TRY(seize_thread(tracee, *tid));
+        TRY(seize_listed(tracee, tids));
         tracee_freeze(tracee, how);
     } while (!has_every_thread(tracee));
     for (struct thread *thread = tracee->threads; thread; thread = thread->next)
@@ -132,9 +147,13 @@ struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir, co
                                    void *context)
 {
     struct tracee *tracee = tracee_for(tracer, pid, dir);
+    const bool stops_all = tracee_may_ignore_sigchld(tracee, tids);
     struct error *error = NULL;
 
     tracee->is_detaching = true;
+    /* The loop below meets any refusal again. */
+    if (stops_all)
+        error_free(seize_listed(tracee, tids));
     ARRAY_FOREACH (const pid_t, tid, tids) {
         error = tracer_find(tracer, *tid) ? NULL : seize_thread(tracee, *tid);
         if (error && error->code == ERROR_AGAIN) {
@@ -156,10 +175,13 @@ struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir, co
         if (thread && thread_is_in_kernel_step(thread) &&
             !(error = seize_threads(tracee, FREEZE_ALL)))
             tracee_detach(tracee, false);
-        tracee_detach_stopped(tracee);
         if (error)
             break;
+        if (!stops_all)
+            tracee_detach_stopped(tracee);
     }
+    if (stops_all || error)
+        tracee_detach(tracee, false);
     if (!tracee->threads)
         tracee_free(tracee);
     return error;

@@ -9,8 +9,9 @@ MUST_USE struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, e
                                     struct tracee **tracee);
 
 /* For a process that is not traced: attaches to one thread at a time, calls `visit` while it is
- * stopped, and detaches. A thread that another worker still traces, to complete its write, is added
- * to `unavailable` instead. */
+ * stopped, and detaches. If an ignored SIGCHLD could wake the others meanwhile, it stops them all.
+ * A thread that another worker still traces, to complete its write, is added to `unavailable`
+ * instead. */
 MUST_USE struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir,
                                             const UT_array *tids, UT_array *unavailable,
                                             void (*visit)(struct thread *thread, void *context),

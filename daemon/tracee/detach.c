@@ -3,14 +3,19 @@
 
 #include <utlist.h>
 
+#include "base/clock.h"
 #include "daemon/tracee/freeze.h"
 #include "daemon/tracee/resume.h"
 #include "daemon/tracee/sigcont_resend.h"
+#include "daemon/tracee/signal_targets.h"
 #include "daemon/tracee/sigtrap_state.h"
 #include "daemon/tracee/step.h"
 #include "daemon/tracee/syscall/restart.h"
 #include "daemon/tracee/syscall/short_io.h"
 #include "daemon/tracee/syscall/state.h"
+#include "daemon/tracee/wait.h"
+
+#define VFORK_PATIENCE (100 * MILLISECOND)
 
 /* Detaching wakes a thread as a signal would. A call that it was entering would fail with EINTR or
  * return short, with nobody left to repair that. So that happens now, while it is still traced. */
@@ -74,18 +79,53 @@ void thread_detach(struct thread *thread)
         tracer_free_thread(thread);
 }
 
+static void detach_each(const UT_array *threads)
+{
+    ARRAY_FOREACH (struct thread *const, thread, threads)
+        thread_detach(*thread);
+}
+
+/* See signal_targets.h for the order. A target that is detached can still be woken for another one,
+ * so those whose calls would then fail with EINTR are the last of the targets. Of these the main
+ * thread is the very last, since ignored signals other than SIGCHLD are rare. */
 void tracee_detach_stopped(struct tracee *tracee)
 {
-    struct thread *thread, *next;
+    AUTO(array_free) UT_array *targets = ARRAY_NEW(struct thread *);
+    AUTO(array_free) UT_array *late_targets = ARRAY_NEW(struct thread *);
+    AUTO(array_free) UT_array *others = ARRAY_NEW(struct thread *);
+    struct thread *late_main_thread = NULL;
 
-    DL_FOREACH_SAFE (tracee->threads, thread, next) {
+    for (struct thread *thread = tracee->threads; thread; thread = thread->next) {
         if (thread->state != THREAD_STOPPED && thread->state != THREAD_GONE)
             continue;
         /* If its stop was a fork that has been handled, the child is not ours to release. */
         if (!thread->waiting)
             thread->stop.kind = STOP_PAUSED;
-        thread_detach(thread);
+        if (!tracee->threads->next || !thread_is_signal_target(tracee, thread->tid))
+            array_push(others, &thread);
+        else if (thread->restart.phase && thread->tid == tracee->pid)
+            late_main_thread = thread;
+        else
+            array_push(thread->restart.phase ? late_targets : targets, &thread);
     }
+    if (late_main_thread)
+        array_push(late_targets, &late_main_thread);
+    detach_each(targets);
+    detach_each(late_targets);
+    detach_each(others);
+}
+
+/* A thread cannot be detached while it waits for its vfork child, whose SIGCHLD would then wake one
+ * that is. Such a child usually calls exec at once, unless it needs us or another thread. */
+static void await_vfork_parents(const struct tracee *tracee)
+{
+    const uint64_t deadline = clock_now() + VFORK_PATIENCE;
+
+    for (const struct thread *thread = tracee->threads; thread; thread = thread->next)
+        while (tracee->stopped && thread->state == THREAD_BLOCKED &&
+               thread->stop.kind == STOP_VFORK &&
+               !tracee_find(tracee->tracer, thread->stop.detail) && clock_now() < deadline)
+            tracer_wait_at_most(tracee->tracer, VFORK_PATIENCE / 10);
 }
 
 void tracee_finish_kernel_steps(struct tracee *tracee)
@@ -104,6 +144,7 @@ void tracee_detach(struct tracee *tracee, bool leave_stopped)
     tracee->is_detaching = true;
     tracee->detaches_at_once |= leave_stopped;
     tracee_freeze(tracee, FREEZE_ALL);
+    await_vfork_parents(tracee);
     tracee_finish_kernel_steps(tracee);
     DL_FOREACH (tracee->threads, thread)
         prepare_to_detach(thread);

@@ -7,28 +7,39 @@
 
 /* Most children end within this time. One that lives on must not slow its parent for good. */
 #define CHILD_LIFETIME SECOND
+#define FLOOD_GAP (20 * MILLISECOND)
 
 static bool is_caught(const struct thread *thread, int signal)
 {
     return thread_caught_signals(thread) & SIGNAL_BIT(signal);
 }
 
-static bool was_diverted(struct thread *thread)
+/* Whether the signal may have been for any of several threads, and has no handler. */
+static bool could_be_diverted(const struct thread *thread)
 {
-    const struct tracee *tracee = thread->tracee;
-    const struct system_call last = {.number = thread_apparent_number(thread)};
-
-    return strstr(call_name(tracee->arch, &last), "sigprocmask") && tracee->threads->next &&
-           thread->info.si_code != SI_TKILL && !is_stop_signal(thread->signal) &&
+    return thread->tracee->threads->next && thread->info.si_code != SI_TKILL &&
+           thread->signal != SIGPIPE && !is_stop_signal(thread->signal) &&
            !is_caught(thread, thread->signal);
 }
 
+static bool has_changed_mask(struct thread *thread)
+{
+    const struct system_call last = {.number = thread_apparent_number(thread)};
+
+    return strstr(call_name(thread->tracee->arch, &last), "sigprocmask");
+}
+
+/* While the thread is stopped, the next such signal wakes another one. This thread could take that
+ * signal too, once it is resumed. */
 void diversion_note_signal(struct thread *thread)
 {
     struct diversion *diversion = &thread->tracee->diversion;
     const int code = thread->info.si_code;
 
-    diversion->has_happened = diversion->has_happened || was_diverted(thread);
+    if (!diversion->has_happened && could_be_diverted(thread)) {
+        diversion->has_happened = has_changed_mask(thread);
+        diversion->flood_until = clock_now() + FLOOD_GAP;
+    }
     if (thread->signal == SIGCHLD && diversion->children &&
         (code == CLD_EXITED || code == CLD_KILLED || code == CLD_DUMPED))
         diversion->children--;
@@ -47,6 +58,7 @@ void diversion_note_fork(struct thread *parent)
 bool diversion_is_likely(const struct tracee *tracee)
 {
     const struct diversion *diversion = &tracee->diversion;
+    const uint64_t until = MAX(diversion->children ? diversion->until : 0, diversion->flood_until);
 
-    return diversion->has_happened || (diversion->children && clock_now() < diversion->until);
+    return diversion->has_happened || (until && clock_now() < until);
 }

@@ -11,5 +11,5 @@
 void diversion_note_signal(struct thread *thread);
 void diversion_note_fork(struct thread *parent);
 
-/* Whether a signal has been diverted in this program before, or a SIGCHLD is soon to come. */
+/* Whether a signal has been diverted in this program before, or an ignored one may soon come. */
 bool diversion_is_likely(const struct tracee *tracee);

@@ -278,9 +278,13 @@ static void run_until_idle(struct worker *worker)
 
 void control_run(struct worker *worker)
 {
-    for (struct attachment *process = worker->processes; process; process = process->hh.next)
-        if (process->target.has_aborted && !process->target.tracee)
+    for (struct attachment *process = worker->processes, *next; process; process = next) {
+        next = process->hh.next;
+        if (process->is_implicit && !process->target.tracee)
+            attachment_close(process, "", false);
+        else if (process->target.has_aborted && !process->target.tracee)
             watchpoints_end_aborted(process);
+    }
     if (!worker->host.tracer->tracees)
         return;
     run_until_idle(worker);

@@ -155,16 +155,41 @@ static void sharers_leave(struct attachment *process)
     }
 }
 
+static void release_tracee(struct attachment *process, bool leave_stopped)
+{
+    tracee_release(TAKE(process->target.tracee), leave_stopped);
+    resume_actions_clear(process);
+    utarray_clear(process->pending);
+    mappings_check(process->target.mappings);
+}
+
+/* Detaching from a vfork child's parent waits a moment for the child to call exec, so a child that
+ * was traced only for the parent's watches goes first. */
+static void untrace_vfork_children(const struct attachment *process)
+{
+    const struct tracee *tracee = process->target.tracee;
+
+    for (const struct thread *thread = tracee->threads; thread; thread = thread->next) {
+        struct attachment *child = thread->stop.kind == STOP_VFORK
+                                       ? attachment_find(process->worker, thread->stop.detail)
+                                       : NULL;
+
+        if (child && child->is_implicit && shares_with(child, tracee) &&
+            !breakpoints_any(tracee->breakpoints)) {
+            engines_release(&child->target);
+            release_tracee(child, false);
+        }
+    }
+}
+
 void attachment_untrace(struct attachment *process, bool leave_stopped)
 {
     if (!process->target.tracee)
         return;
     sharers_leave(process);
     engines_release(&process->target);
-    tracee_release(TAKE(process->target.tracee), leave_stopped);
-    resume_actions_clear(process);
-    utarray_clear(process->pending);
-    mappings_check(process->target.mappings);
+    untrace_vfork_children(process);
+    release_tracee(process, leave_stopped);
 }
 
 /* A child that the client has not been told of would otherwise stay stopped for ever. */

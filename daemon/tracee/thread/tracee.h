@@ -46,8 +46,9 @@ struct sigconts {
 /* See diverted_signals.h. */
 struct diversion {
     bool has_happened;
-    unsigned children; /* recent ones, whose end will send a SIGCHLD that has no handler */
-    uint64_t until;    /* when they stop counting as recent */
+    unsigned children;    /* recent ones, whose end will send a SIGCHLD that has no handler */
+    uint64_t until;       /* when they stop counting as recent */
+    uint64_t flood_until; /* until then, more are taken to follow the latest ignored signal */
 };
 
 struct tracee {

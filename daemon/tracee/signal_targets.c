@@ -1,0 +1,42 @@
+/* Finds the threads at which the kernel aims signals for the whole process. */
+#include "daemon/tracee/signal_targets.h"
+
+#include "base/proc.h"
+
+static bool has_children(const struct tracee *tracee, pid_t tid)
+{
+    AUTO_FREE char *name = xasprintf("task/%d/children", tid);
+    AUTO_FREE char *children = proc_read(tracee->dir, name, NULL);
+
+    return children && *children;
+}
+
+bool thread_is_signal_target(const struct tracee *tracee, pid_t tid)
+{
+    return tid == tracee->pid || has_children(tracee, tid);
+}
+
+UT_array *signal_targets_put_last(const struct tracee *tracee, const UT_array *tids)
+{
+    AUTO(array_free) UT_array *targets = ARRAY_NEW(pid_t);
+    UT_array *result = ARRAY_NEW(pid_t);
+
+    ARRAY_FOREACH (const pid_t, tid, tids)
+        array_push(thread_is_signal_target(tracee, *tid) ? targets : result, tid);
+    ARRAY_FOREACH (const pid_t, tid, targets)
+        array_push(result, tid);
+    return result;
+}
+
+/* With SIG_IGN, the kernel does not even send it. */
+bool tracee_may_ignore_sigchld(const struct tracee *tracee, const UT_array *tids)
+{
+    if ((proc_signals(tracee->dir, tracee->pid, "SigCgt") |
+         proc_signals(tracee->dir, tracee->pid, "SigIgn")) &
+        SIGNAL_BIT(SIGCHLD))
+        return false;
+    ARRAY_FOREACH (const pid_t, tid, tids)
+        if (has_children(tracee, *tid))
+            return true;
+    return false;
+}

@@ -1,0 +1,105 @@
+/* ignored_flood THREADS: threads wait in epoll_wait, which any wake-up fails, while ignored signals
+ * keep coming. THREADS has a letter for each thread, the main one first:
+ *
+ *   w  it only waits;
+ *   p  it also has a child that keeps stopping and going on, and so sends it SIGCHLD;
+ *   k  it also has a child that keeps sending SIGWINCH to the process;
+ *   v  it does not wait, but keeps starting vfork children that soon end.
+ *
+ * At a line on its input, it prints how many waits have failed. */
+#include <pthread.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "check.h"
+
+enum { PAUSE_US = 50 };
+
+volatile long watched;
+static long failures;
+static pthread_barrier_t started;
+
+/* The child is in a group of its own, so that no shell takes its stops for the job's. */
+static pid_t start_child(void)
+{
+    const pid_t child = fork();
+
+    CHECK(child >= 0 && (child || (!prctl(PR_SET_PDEATHSIG, SIGKILL) && !setpgid(0, 0))));
+    return child;
+}
+
+static void keep_sending(pid_t to, int signal, int next_signal)
+{
+    for (;;) {
+        kill(to, signal);
+        usleep(PAUSE_US);
+        kill(to, next_signal);
+        usleep(PAUSE_US);
+    }
+}
+
+static void start_sender(char kind)
+{
+    const pid_t own = getpid();
+
+    if (start_child())
+        return;
+
+    const pid_t child = getpid();
+    if (kind == 'k')
+        keep_sending(own, SIGWINCH, SIGWINCH);
+    if (!start_child())
+        keep_sending(child, SIGSTOP, SIGCONT);
+    for (;;)
+        pause();
+}
+
+static void keep_spawning(void)
+{
+    for (;;) {
+        const pid_t child = vfork();
+
+        if (!child)
+            _exit(usleep(20 * PAUSE_US));
+        CHECK(waitpid(child, NULL, 0) == child);
+    }
+}
+
+static void *run(void *letter)
+{
+    const char kind = *(const char *)letter;
+    const int poller = epoll_create1(0);
+
+    if (kind == 'p' || kind == 'k')
+        start_sender(kind);
+    pthread_barrier_wait(&started);
+    if (kind == 'v')
+        keep_spawning();
+    for (;;)
+        if (epoll_wait(poller, &(struct epoll_event){0}, 1, -1) < 0)
+            __atomic_fetch_add(&failures, 1, __ATOMIC_RELAXED);
+}
+
+static void *report(void *unused)
+{
+    pthread_barrier_wait(&started);
+    puts("ready");
+    fflush(stdout);
+    getchar();
+    printf("%ld failures\n", __atomic_load_n(&failures, __ATOMIC_RELAXED));
+    exit(unused != NULL);
+}
+
+int main(int argc, char **argv)
+{
+    pthread_t thread;
+
+    CHECK(argc > 1 && !pthread_barrier_init(&started, NULL, strlen(argv[1]) + 1));
+    CHECK(!pthread_create(&thread, NULL, report, NULL));
+    for (char *letter = argv[1] + 1; *letter; letter++)
+        CHECK(!pthread_create(&thread, NULL, run, letter));
+    run(argv[1]);
+}
