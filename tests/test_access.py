@@ -3,7 +3,7 @@
 import pytest
 
 from support.ctl import changes
-from support.service import ALICE, BOB
+from support.service import ALICE, BOB, Puppet
 
 
 def require(service, *argv, user=0):
@@ -22,6 +22,25 @@ def test_a_user_gets_the_fast_path_and_a_worker_with_no_more_rights(service, ctl
     assert ctl.status(worker, "Uid") == str(ALICE) and int(ctl.status(worker, "CapPrm"), 16) == 0
     assert target.end() == 0 and tracing.finish().counts == (0, 0, 0)
     assert watcher.armed["engine"] == service.engine and watcher.finish().counts == (3, 0, 0)
+
+
+@pytest.mark.parametrize(
+    "owner, mode, how",
+    [(ALICE, 755, "uprobe"), (0, 755, "software breakpoint"), (ALICE, 2755, "software breakpoint")],
+)
+def test_a_user_gets_uprobes_only_in_files_that_no_privileged_program_trusts(
+    service, machine, owner, mode, how
+):
+    if machine.arch != "x86_64":
+        pytest.skip("other CPUs have no slots for a watch on data to take from breakpoints")
+    program = f"{service.folder}/puppet-{owner}-{mode}"
+    service.sh(f"install -o {owner} -g {ALICE} -m {mode} {service.folder}/puppet {program}")
+    target = Puppet(service.spawn(program, user=ALICE))
+    service.watch("spare+0/32", "-p", target.pid, user=ALICE)
+    watcher = service.watch("store", "-p", target.pid, user=ALICE, command="break")
+    target.do("write 3")
+    assert target.end() == 0
+    assert watcher.armed["how"] == how and watcher.finish().counts == (1, 0, 0)
 
 
 def test_forged_proofs_are_refused(service):

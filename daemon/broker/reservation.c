@@ -244,7 +244,8 @@ static struct error *take_uprobe(struct reservation *reservation,
 
     TRY(dispatch_program(reservation->client->registry->dispatch, BPF_ON_UPROBE, &program));
     TRY(subscribe(reservation, request, &attributes, &slot));
-    TRY(uprobe_open(reservation->target, request->address, program, slot->index, &link));
+    TRY(uprobe_open(&reservation->client->peer, reservation->target, request->address, program,
+                    slot->index, &link));
     return slot_keep_event(slot, link);
 }
 
@@ -323,7 +324,7 @@ struct error *reservation_pin_uprobe(struct reservation *reservation,
         return error_new(ERROR_INVALID, "that needs a uprobe and a thread");
     /* Also checked afterwards, since another process may have got the thread's id. */
     TRY(authorized_target_confirm(reservation->target, request->tid));
-    TRY(uprobe_pin(request->address, request->tid, &event));
+    TRY(uprobe_pin(&reservation->client->peer, request->address, request->tid, &event));
     TRY(authorized_target_confirm(reservation->target, request->tid));
     return slot_keep_event((*first)->slot, TAKE_FD(event));
 }

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 
 #include "base/proc.h"
 #include "daemon/broker/perf.h"
@@ -57,6 +58,27 @@ static struct error *find_code(int dir, uint64_t address, int *file, uint64_t *o
 static char *path_of(int file)
 {
     return xasprintf("/proc/self/fd/%d", file);
+}
+
+/* A uprobe outlasts an exec, and can lie at any byte. In a file that a set-uid program maps, it
+ * would let a user change that program's code. So a user gets one only in a file that the user
+ * could rewrite anyway, without its losing any privilege. */
+static struct error *find_code_for(const struct peer *peer, int dir, uint64_t address, int *file,
+                                   uint64_t *offset)
+{
+    struct stat status;
+
+    TRY(find_code(dir, address, file, offset));
+    if (!peer->is_guarded)
+        return NULL;
+
+    AUTO_FREE char *path = path_of(*file);
+    if (fstat(*file, &status) || status.st_uid != peer->user ||
+        (status.st_mode & (S_ISUID | S_ISGID)) ||
+        getxattr(path, "security.capability", NULL, 0) > 0)
+        return error_new(ERROR_UNSUPPORTED, "only root may put a uprobe in a file that is another "
+                                            "user's, or is privileged: use the ptrace engine");
+    return NULL;
 }
 
 struct error *uprobe_read_code(const struct authorized_target *target, uint64_t address,
@@ -116,13 +138,13 @@ static int open_event(const char *path, uint64_t offset, pid_t pid, int program,
     return event < 0 ? -1 : bpf_link_create(program, event, BPF_PERF_EVENT, &options);
 }
 
-struct error *uprobe_open(const struct authorized_target *target, uint64_t address, int program,
-                          uint64_t cookie, int *link)
+struct error *uprobe_open(const struct peer *peer, const struct authorized_target *target,
+                          uint64_t address, int program, uint64_t cookie, int *link)
 {
     AUTO_CLOSE int file = -1;
     uint64_t offset;
 
-    TRY(find_code(target->dir, address, &file, &offset));
+    TRY(find_code_for(peer, target->dir, address, &file, &offset));
 
     AUTO_FREE char *path = path_of(file);
     *link =
@@ -131,13 +153,13 @@ struct error *uprobe_open(const struct authorized_target *target, uint64_t addre
 }
 
 /* /proc/TID has the map_files that the directory under task/ lacks. */
-struct error *uprobe_pin(uint64_t address, pid_t tid, int *event)
+struct error *uprobe_pin(const struct peer *peer, uint64_t address, pid_t tid, int *event)
 {
     AUTO_CLOSE int dir = -1, file = -1;
     uint64_t offset;
 
     TRY(proc_open(tid, &dir));
-    TRY(find_code(dir, address, &file, &offset));
+    TRY(find_code_for(peer, dir, address, &file, &offset));
 
     AUTO_FREE char *path = path_of(file);
     *event = open_perf_uprobe(path, offset, tid, true);

@@ -12,12 +12,12 @@ MUST_USE struct error *uprobe_read_code(const struct authorized_target *target, 
 int uprobe_attach_type(void);
 
 /* The uprobe lasts until the caller closes `*link`. `cookie` is passed to the program. */
-MUST_USE struct error *uprobe_open(const struct authorized_target *target, uint64_t address,
-                                   int program, uint64_t cookie, int *link);
+MUST_USE struct error *uprobe_open(const struct peer *peer, const struct authorized_target *target,
+                                   uint64_t address, int program, uint64_t cookie, int *link);
 
 /* Opens a disabled event, which keeps the uprobes at `address` in the memory of this thread.
  *
  * Whenever a uprobe on an instruction ends, the kernel takes the breakpoint out of every process
  * that no other one claims. It finds the process of ours through the main thread, which may have
  * exited. */
-MUST_USE struct error *uprobe_pin(uint64_t address, pid_t tid, int *event);
+MUST_USE struct error *uprobe_pin(const struct peer *peer, uint64_t address, pid_t tid, int *event);
