@@ -93,6 +93,15 @@ bool proc_blocked_thread(int dir, pid_t tid, struct blocked_thread *thread)
     return true;
 }
 
+long proc_identify_wait(int dir, pid_t tid, char state)
+{
+    if (proc_stat(dir, tid, STAT_STATE) != (uint64_t)state)
+        return NOT_WAITING;
+
+    AUTO_FREE char *status = xasprintf("task/%d/status", tid);
+    return proc_number(dir, status, "voluntary_ctxt_switches", NOT_WAITING);
+}
+
 uint64_t proc_signals(int dir, pid_t tid, const char *key)
 {
     AUTO_FREE char *name = xasprintf("task/%d/status", tid);

@@ -43,6 +43,11 @@ struct blocked_thread {
 /* Returns false if the thread is running, or has gone. */
 bool proc_blocked_thread(int dir, pid_t tid, struct blocked_thread *thread);
 
+enum { NOT_WAITING = -1 };
+/* A number that identifies the thread's present wait, if its state has that letter. Otherwise
+ * NOT_WAITING. */
+long proc_identify_wait(int dir, pid_t tid, char state);
+
 /* A set of signals in a thread's status, such as "SigBlk": bit 0 is signal 1. */
 uint64_t proc_signals(int dir, pid_t tid, const char *key);
 

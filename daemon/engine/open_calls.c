@@ -6,30 +6,35 @@
 #include "daemon/engine/shared_address_space.h"
 #include "daemon/engine/syscall_effect.h"
 
-enum { AWAKE = -1, FRAME_REACH = 32 << 10 };
+enum { FRAME_REACH = 32 << 10 };
 
 struct open_call {
     pid_t tid;
     /* Its arguments are looked at only when a hit comes, so that calls without one cost nothing. */
     bool is_examined;
-    bool is_overtaken; /* another thread's hit has come */
-    long
-        harmless_sleep; /* the number of a sleep at whose start the bytes were as known; or AWAKE */
+    bool is_overtaken;   /* another thread's hit has come */
+    long harmless_sleep; /* the number of a sleep at whose start the bytes were as known; or
+                            NOT_WAITING */
+};
+
+/* A thread that has stopped for a signal, and has had no call or hit since. */
+struct signalled {
+    pid_t tid;
+    uint64_t interrupted_sp; /* at its latest signal */
+    bool has_bytes_below;    /* they lay just below that at any of its signals */
 };
 
 struct open_calls {
     const struct probe *probe;
     UT_array *list;
-    pid_t
-        signalled; /* the thread that last stopped for a signal, and has made no call since; or 0 */
-    uint64_t signalled_sp;
+    UT_array *frames;
 };
 
 struct open_calls *open_calls_new(const struct probe *probe)
 {
     struct open_calls *calls = NEW(struct open_calls);
 
-    *calls = (struct open_calls){probe, .list = ARRAY_NEW(struct open_call)};
+    *calls = (struct open_calls){probe, ARRAY_NEW(struct open_call), ARRAY_NEW(struct signalled)};
     MEMORY_THREADS_FOREACH (thread, probe->target->tracee)
         if (thread->in_call)
             open_calls_enter(calls, thread);
@@ -41,6 +46,7 @@ void open_calls_free(struct open_calls *calls)
     if (!calls)
         return;
     array_free(calls->list);
+    array_free(calls->frames);
     free(calls);
 }
 
@@ -57,14 +63,24 @@ void open_calls_enter(struct open_calls *calls, const struct thread *thread)
 {
     remove_call(calls, thread);
     if (calls)
-        array_push(calls->list, &(struct open_call){thread->tid, .harmless_sleep = AWAKE});
+        array_push(calls->list, &(struct open_call){thread->tid, .harmless_sleep = NOT_WAITING});
+}
+
+/* Also removes those of threads that have ended. */
+static void remove_frames(struct open_calls *calls, const struct thread *thread)
+{
+    for (size_t i = calls ? utarray_len(calls->frames) : 0; i-- > 0;) {
+        const pid_t tid = ARRAY_DATA(struct signalled, calls->frames)[i].tid;
+
+        if (tid == thread->tid || !tracer_find(thread->tracee->tracer, tid))
+            array_erase(calls->frames, i);
+    }
 }
 
 void open_calls_leave(struct open_calls *calls, const struct thread *thread)
 {
     remove_call(calls, thread);
-    if (calls && calls->signalled == thread->tid)
-        calls->signalled = 0;
+    remove_frames(calls, thread);
 }
 
 static uint64_t stack_pointer(struct thread *thread)
@@ -76,26 +92,31 @@ void open_calls_note_signal(struct open_calls *calls, struct thread *thread)
 {
     if (!calls)
         return;
-    calls->signalled = thread->tid;
-    calls->signalled_sp = stack_pointer(thread);
+
+    struct signalled latest = {thread->tid, stack_pointer(thread), false};
+    latest.has_bytes_below = latest.interrupted_sp - calls->probe->state->address - 1 < FRAME_REACH;
+    ARRAY_FOREACH (const struct signalled, frame, calls->frames)
+        latest.has_bytes_below |= frame->tid == thread->tid && frame->has_bytes_below;
+    remove_frames(calls, thread);
+    array_push(calls->frames, &latest);
 }
 
-/* The frame lies below the interrupted stack pointer or, on an alternate stack, above the
- * handler's. The thread's first hit gives the bytes' value again. */
+/* A frame lies below the interrupted stack pointer or, on an alternate stack, above the handler's.
+ * A thread's first hit gives the bytes' value
+ * again. */
 static bool may_lie_in_frame(struct open_calls *calls, struct thread *self)
 {
-    const uint64_t address = calls->probe->state->address, before = calls->signalled_sp;
+    const uint64_t address = calls->probe->state->address;
+    bool may = false;
 
-    if (!calls->signalled)
-        return false;
+    ARRAY_FOREACH (const struct signalled, frame, calls->frames) {
+        const uint64_t before = frame->interrupted_sp, sp = stack_pointer(self);
 
-    const bool is_below = before - address - 1 < FRAME_REACH;
-    if (calls->signalled != self->tid)
-        return is_below;
-    calls->signalled = 0;
-
-    const uint64_t sp = stack_pointer(self);
-    return is_below || (address - sp < FRAME_REACH && before - sp + FRAME_REACH > 2 * FRAME_REACH);
+        may |= frame->has_bytes_below || (frame->tid == self->tid && address - sp < FRAME_REACH &&
+                                          before - sp + FRAME_REACH > 2 * FRAME_REACH);
+    }
+    remove_frames(calls, self);
+    return may;
 }
 
 /* The table of calls counts these as writes, because they need pages that can be written. */
@@ -146,16 +167,10 @@ static void drop_harmless(struct open_calls *calls, const struct thread *self)
     }
 }
 
-/* Returns a number for the thread's present sleep, or AWAKE. A thread that waits for a device
- * sleeps uninterruptibly, and counts as awake. */
+/* A thread that waits for a device sleeps uninterruptibly, and counts as awake. */
 static long identify_sleep(const struct thread *thread)
 {
-    AUTO_FREE char *status = xasprintf("task/%d/status", thread->tid);
-    const int dir = thread->tracee->dir;
-
-    return proc_stat(dir, thread->tid, STAT_STATE) == 'S'
-               ? proc_number(dir, status, "voluntary_ctxt_switches", AWAKE)
-               : AWAKE;
+    return proc_identify_wait(thread->tracee->dir, thread->tid, 'S');
 }
 
 bool open_calls_cast_doubt(struct open_calls *calls, struct thread *self, bool has_changed)
@@ -171,7 +186,7 @@ bool open_calls_cast_doubt(struct open_calls *calls, struct thread *self, bool h
         if (thread == self) {
             is_in_doubt |= call->is_overtaken && !has_changed;
         } else if (!thread_is_entering_call(thread) &&
-                   (call->harmless_sleep == AWAKE ||
+                   (call->harmless_sleep == NOT_WAITING ||
                     call->harmless_sleep != identify_sleep(thread))) {
             is_in_doubt = call->is_overtaken = true;
         }
@@ -196,7 +211,8 @@ void open_calls_note_sleepers(struct open_calls *calls)
     ARRAY_FOREACH (struct open_call, call, calls->list) {
         const long sleep = identify_sleep(thread_of(calls, call));
 
-        if (sleep != AWAKE && sleep != call->harmless_sleep && !probe_has_changed(calls->probe))
+        if (sleep != NOT_WAITING && sleep != call->harmless_sleep &&
+            !probe_has_changed(calls->probe))
             call->harmless_sleep = sleep;
     }
 }

@@ -4,31 +4,22 @@
 #include "base/clock.h"
 #include "base/proc.h"
 
-enum { LOOK_INTERVAL_US = 1000, NOT_WAITING = -1 };
+enum { LOOK_INTERVAL_US = 1000 };
 
 struct wait {
     pid_t tid;
     long number;
 };
 
-/* A number that identifies the thread's present wait. A thread that is busy with a disk is nearly
- * always in such a wait, but each time in a different one. */
-static long wait_identity(int dir, pid_t tid)
-{
-    if (proc_stat(dir, tid, STAT_STATE) != 'D')
-        return NOT_WAITING;
-
-    AUTO_FREE char *status = xasprintf("task/%d/status", tid);
-    return proc_number(dir, status, "voluntary_ctxt_switches", NOT_WAITING);
-}
-
+/* A thread that is busy with a disk is nearly always in such a wait, but each time in a different
+ * one. */
 UT_array *uninterruptible_threads(int dir, uint64_t patience)
 {
     AUTO(array_free) UT_array *tids = proc_threads(dir), *waits = ARRAY_NEW(struct wait);
     UT_array *sleepers = ARRAY_NEW(pid_t);
 
     ARRAY_FOREACH (const pid_t, tid, tids) {
-        const struct wait wait = {*tid, wait_identity(dir, *tid)};
+        const struct wait wait = {*tid, proc_identify_wait(dir, *tid, 'D')};
 
         if (wait.number != NOT_WAITING)
             array_push(waits, &wait);
@@ -36,7 +27,7 @@ UT_array *uninterruptible_threads(int dir, uint64_t patience)
 
     const uint64_t deadline = clock_now() + patience;
     ARRAY_FOREACH (const struct wait, wait, waits) {
-        while (wait_identity(dir, wait->tid) == wait->number) {
+        while (proc_identify_wait(dir, wait->tid, 'D') == wait->number) {
             if (clock_now() > deadline) {
                 array_push(sleepers, &wait->tid);
                 break;
