@@ -9,10 +9,18 @@
 
 static inline uint64_t clock_ns(clockid_t clock)
 {
-    struct timespec now;
+    struct timespec now = {0};
 
     clock_gettime(clock, &now);
     return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+/* The CPU time that a process has used, or 0 if it has gone. */
+static inline uint64_t clock_of_process(pid_t pid)
+{
+    clockid_t clock;
+
+    return clock_getcpuclockid(pid, &clock) ? 0 : clock_ns(clock);
 }
 
 static inline uint64_t clock_now(void)

@@ -388,3 +388,20 @@ struct memory proc_memory(const int *mem_fd)
 {
     return (struct memory){.read = read_mem, .context = mem_fd};
 }
+
+void proc_visit_files(int process, file_visitor *visit, void *context)
+{
+    AUTO_CLOSE const int live = proc_open_live(process);
+    const int dir = openat(live, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *listing = dir < 0 ? NULL : fdopendir(dir);
+
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        char path[128] = "";
+
+        if (readlinkat(dir, entry->d_name, path, sizeof path - 1) > 0)
+            visit(live, (int)strtol(entry->d_name, NULL, 10), path, context);
+    }
+    closedir(listing);
+}

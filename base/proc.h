@@ -72,6 +72,11 @@ uint64_t proc_auxv(int dir, size_t word_size, uint64_t type);
 bool proc_mappings(int dir, void (*visit)(const struct mapping *mapping, void *context),
                    void *context);
 
+/* Calls `visit` for each open descriptor. `live` is a /proc directory that has its `fdinfo`, and
+ * `path` may be cut short. */
+typedef void file_visitor(int live, int fd, const char *path, void *context);
+void proc_visit_files(int process, file_visitor *visit, void *context);
+
 /* Reads memory through `*mem_fd`, an open /proc/PID/mem. The variable must outlive the result. */
 struct memory proc_memory(const int *mem_fd);
 

@@ -1,8 +1,6 @@
 /* Reads the positions of a process's io_uring and AIO completion queues. */
 #include "daemon/engine/async_io.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <linux/io_uring.h>
 
 enum { AIO_RING_TAIL_OFFSET = 12 }; /* in the kernel's struct aio_ring, which libaio reads too */
@@ -23,23 +21,6 @@ static void note_ring(const struct mapping *mapping, void *context)
     queues->maps_io_uring |= !strcmp(mapping->path, IO_URING_PATH);
     if (!strcmp(mapping->path, "/[aio] (deleted)"))
         array_push(queues->aio_rings, &mapping->start);
-}
-
-void target_visit_files(const struct target *target, file_visitor *visit, void *context)
-{
-    AUTO_CLOSE const int live = proc_open_live(target->dir);
-    const int dir = openat(live, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *listing = dir < 0 ? NULL : fdopendir(dir);
-
-    if (!listing)
-        return;
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        char path[128] = "";
-
-        if (readlinkat(dir, entry->d_name, path, sizeof path - 1) > 0)
-            visit(live, (int)strtol(entry->d_name, NULL, 10), path, context);
-    }
-    closedir(listing);
 }
 
 static void note_uring_fd(UNUSED int live, int fd, const char *path, void *context)
@@ -64,7 +45,7 @@ static void find_queues(struct async_io *queues)
     utarray_clear(queues->uring_fds);
     queues->maps_io_uring = false;
     proc_mappings(queues->target->dir, note_ring, queues);
-    target_visit_files(queues->target, note_uring_fd, queues);
+    proc_visit_files(queues->target->dir, note_uring_fd, queues);
 }
 
 /* Whether a request may have filled a part of its buffer, and be waiting for the rest. The text

@@ -8,11 +8,6 @@
 
 struct async_io;
 
-/* Calls `visit` for each open descriptor. `live` is a /proc directory that has its `fdinfo`, and
- * `path` may be cut short. */
-typedef void file_visitor(int live, int fd, const char *path, void *context);
-void target_visit_files(const struct target *target, file_visitor *visit, void *context);
-
 /* Finds the process's completion queues. NULL if it has none. The caller frees the result. */
 struct async_io *async_io_find(const struct target *target);
 void async_io_free(struct async_io *queues);

@@ -263,6 +263,13 @@ void probe_report_losses(struct probe *probe)
     target_emit_text(probe->target, &head.event, sizeof head, "");
 }
 
+void probe_lose_thread(struct probe *probe, const struct thread *thread, const struct error *reason)
+{
+    probe_notice(probe, "thread %d is not watched, which counts as one lost hit: %s", thread->tid,
+                 reason->message);
+    probe->state->drops.lost++;
+}
+
 void probe_abort(struct probe *probe, const char *reason)
 {
     probe->end_reason = reason;

@@ -142,6 +142,9 @@ void probe_deliver(struct probe *probe, struct hit_event *hit);
 void probe_take_drops(struct probe *probe, struct drop_counts *drops);
 /* Sends the counts in a record of their own, if any trap was lost. */
 void probe_report_losses(struct probe *probe);
+/* Tells the client that the probe cannot be armed in that thread, and counts the loss. */
+void probe_lose_thread(struct probe *probe, const struct thread *thread,
+                       const struct error *reason);
 /* Has the worker end the probe's watch before any thread resumes. `reason` is not copied. */
 void probe_abort(struct probe *probe, const char *reason);
 /* Has the worker move the probe to the ptrace engine instead. `reason` is not copied. */

@@ -38,10 +38,9 @@ static bool set_options(const struct thread *thread, unsigned more)
 
 /* A container's filter applies to every process in it, ours included, and allows the calls that we
  * need. So only a filter beyond those is a risk. */
-enum seccomp_risk thread_seccomp(const struct thread *thread)
+enum seccomp_risk seccomp_risk_of(int dir, pid_t tid)
 {
-    AUTO_FREE char *status = xasprintf("task/%d/status", thread->tid);
-    const int dir = thread->tracee->dir;
+    AUTO_FREE char *status = xasprintf("task/%d/status", tid);
     const long mode = proc_number(dir, status, "Seccomp", 0);
 
     if (mode != SECCOMP_MODE_FILTER)
@@ -52,6 +51,11 @@ enum seccomp_risk thread_seccomp(const struct thread *thread)
     return proc_number(dir, status, "Seccomp_filters", LONG_MAX) <= MIN(own, first)
                ? SECCOMP_HARMLESS
                : SECCOMP_OWN_FILTER;
+}
+
+enum seccomp_risk thread_seccomp(const struct thread *thread)
+{
+    return seccomp_risk_of(thread->tracee->dir, thread->tid);
 }
 
 bool thread_may_suspend_seccomp(const struct thread *thread)

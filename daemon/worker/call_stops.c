@@ -65,16 +65,6 @@ static uint64_t own_wait_for_cpu(void)
     return strtoull(text ? strchrnul(text, ' ') : "", NULL, 10);
 }
 
-static uint64_t cpu_time_of(pid_t pid)
-{
-    struct timespec used = {0};
-    clockid_t clock;
-
-    if (!clock_getcpuclockid(pid, &clock))
-        clock_gettime(clock, &used);
-    return used.tv_sec * SECOND + used.tv_nsec;
-}
-
 /* A stop costs the thread the time for which we run or wait for a CPU, and about as much again on
  * its own side. So stops take half of its time if we are busy for a quarter. That proves nothing if
  * we were busy with other things, or if the process has computed for much longer than we did. */
@@ -86,8 +76,8 @@ static bool call_stops_dominate(struct stop_window *window, pid_t pid, bool is_c
         return false;
 
     const struct stop_window past = *window;
-    *window = (struct stop_window){clock_now(), cpu_time_of(getpid()), own_wait_for_cpu(),
-                                   .target_cpu_time = cpu_time_of(pid)};
+    *window = (struct stop_window){clock_now(), clock_of_process(getpid()), own_wait_for_cpu(),
+                                   .target_cpu_time = clock_of_process(pid)};
 
     const uint64_t cpu_time = window->cpu_time - past.cpu_time;
     return 4 * (cpu_time + window->cpu_wait - past.cpu_wait) > window->start - past.start &&

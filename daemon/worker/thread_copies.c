@@ -108,10 +108,10 @@ void thread_copies_add(struct attachment *process, struct thread *thread)
         AUTO(error_free)
         struct error *error = watch->is_thread_local ? add_copy_of_thread(watch, thread) : NULL;
 
-        if (error) {
+        if (error && error->code != ERROR_GONE) {
             watch->pattern.state = &watch->pattern.own_state;
-            probe_notice(&watch->pattern, "thread %d is not watched: %s", thread->tid,
-                         error->message);
+            probe_lose_thread(&watch->pattern, thread, error);
+            probe_take_drops(&watch->pattern, &watch->drops);
         }
     }
 }

@@ -9,8 +9,7 @@ struct rpc_client;
 /* Connects to `socket`, or else to $DEBUGD_SOCKET, and fails if nobody answers there. With neither,
  * it uses the system daemon if that accepts us, and otherwise starts a private one that ends with
  * the connection. With `expects_bpf`, that starts to load its BPF programs at once. The caller
- * frees
- * `*rpc`. */
+ * frees `*rpc`. */
 MUST_USE struct error *rpc_client_open(const char *socket, bool expects_bpf,
                                        struct rpc_client **rpc);
 void rpc_client_free(struct rpc_client *rpc);

@@ -19,8 +19,8 @@ struct session_settings {
     /* A process that a signal such as SIGSEGV or SIGABRT ends has its `crash` set for the `exit`
      * handler, provided that it is traced or has a watch on the bpf engine. A traced one also stops
      * first, at STOPPED_AT_CRASH. */
-    bool expects_bpf; /* a private daemon starts to load its BPF programs at once */
     bool reports_crashes;
+    bool expects_bpf;    /* a private daemon starts to load its BPF programs at once */
     bool wants_pointees; /* hits describe what their pointers point to */
 };
 

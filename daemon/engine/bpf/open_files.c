@@ -37,7 +37,7 @@ void probe_examine_open_files(struct probe *probe)
 {
     if (probe->target->arch->slots.traps_after && probe->target->pid != WHOLE_MACHINE &&
         probe_wants_kernel_writes(probe) && !probe->tid)
-        target_visit_files(probe->target, examine_file, probe);
+        proc_visit_files(probe->target->dir, examine_file, probe);
 }
 
 bool probe_may_overlap_request(struct probe *probe, const struct hit_event *hit)

@@ -1,11 +1,11 @@
 /* Suggests the inline engine when traps take most of a target's time. */
-#include <fcntl.h>
 #include <ucontext.h>
 
 #include "base/clock.h"
 #include "daemon/engine/inline.h"
 #include "daemon/engine/inline/checks.h"
 #include "daemon/engine/inline/patches.h"
+#include "daemon/tracee/inject.h"
 
 enum { TRAP_NS_MAX = 200000, TIMED_TRAPS = 16, TRAP_FLAG = 1 << 8 };
 
@@ -48,12 +48,10 @@ static uint64_t time_a_trap(void)
 
 static struct trap_load measure(const struct probe *probe)
 {
-    clockid_t clock;
-
     return (struct trap_load){
         .time = clock_now(),
         .traps = probe->state->traps,
-        .own_time = clock_getcpuclockid(probe->target->pid, &clock) ? 0 : clock_ns(clock),
+        .own_time = clock_of_process(probe->target->pid),
         /* A traced thread also waits while the worker handles its trap. */
         .worker_time = probe->engine_id == BY_SLOTS ? clock_ns(CLOCK_THREAD_CPUTIME_ID) : 0};
 }
@@ -81,8 +79,7 @@ static bool would_help(struct probe *probe)
 
     images_load(&images, target);
     if (check_place(probe, &images) || check_process(target, &probe, 1) ||
-        proc_number(target->dir, "status", "Seccomp_filters", 0) >
-            proc_number(AT_FDCWD, "/proc/1/status", "Seccomp_filters", 0))
+        seccomp_risk_of(target->dir, target->pid) != SECCOMP_HARMLESS)
         return false;
     for (size_t i = 0; i < RECENT_PCS; i++)
         patchable += !areas_plan_store(areas, target, &images, probe->state->recent_pcs[i]);

@@ -8,18 +8,6 @@
 
 enum { CALL_SIZE = 2, NR_RT_SIGPROCMASK = 14, NR_RESTART_SYSCALL = 219 };
 
-bool tracee_peek(const struct tracee *tracee, uint64_t address, void *buffer, size_t size)
-{
-    const struct memory memory = breakpoints_memory(tracee->breakpoints);
-
-    return memory_read(&memory, address, buffer, size);
-}
-
-bool tracee_poke(const struct tracee *tracee, uint64_t address, const void *bytes, size_t size)
-{
-    return breakpoints_write(tracee->breakpoints, address, bytes, size);
-}
-
 void thread_leave_call(struct thread *thread)
 {
     while (thread->state == THREAD_STOPPED && thread->in_call && thread->stop.kind != STOP_VFORK) {

@@ -34,7 +34,3 @@ void service_end(struct service *service);
 /* Lets a thread that has stopped inside a system call go on to its return. A call that would block
  * is interrupted, and repeated later. */
 void thread_leave_call(struct thread *thread);
-
-/* These read and write the memory of a traced process. */
-bool tracee_peek(const struct tracee *tracee, uint64_t address, void *buffer, size_t size);
-bool tracee_poke(const struct tracee *tracee, uint64_t address, const void *bytes, size_t size);

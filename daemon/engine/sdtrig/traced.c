@@ -261,13 +261,9 @@ static void on_step(struct target *target, struct thread *thread)
 static void count_unwatched(const struct target *target, const struct thread *thread,
                             const struct error *error)
 {
-    CATCHING_PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG) {
-        if (!probe_catches(probe, thread))
-            continue;
-        probe_notice(probe, "thread %d is not watched, which counts as one lost hit: %s",
-                     thread->tid, error->message);
-        probe->state->drops.lost++;
-    }
+    CATCHING_PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG)
+        if (probe_catches(probe, thread))
+            probe_lose_thread(probe, thread, error);
 }
 
 static unsigned prepare(struct target *target, struct thread *thread)

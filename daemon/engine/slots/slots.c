@@ -228,9 +228,7 @@ static void arm_late(struct probe *probe, struct thread *thread)
         probe_move(probe, "a thread has no hardware slot for it");
         return;
     }
-    probe_notice(probe, "thread %d is not watched, which counts as one lost hit: %s", thread->tid,
-                 error->message);
-    probe->state->drops.lost++;
+    probe_lose_thread(probe, thread, error);
 }
 
 static unsigned prepare_probe(struct probe *probe, struct thread *thread)

@@ -75,13 +75,24 @@ bool tracee_has_thread(const struct tracee *tracee, pid_t tid)
     return !faccessat(tracee->dir, name, F_OK, 0);
 }
 
-uint64_t tracee_read_word(const struct tracee *tracee, uint64_t base, size_t index)
+bool tracee_peek(const struct tracee *tracee, uint64_t address, void *buffer, size_t size)
 {
     const struct memory memory = breakpoints_memory(tracee->breakpoints);
+
+    return memory_read(&memory, address, buffer, size);
+}
+
+bool tracee_poke(const struct tracee *tracee, uint64_t address, const void *bytes, size_t size)
+{
+    return breakpoints_write(tracee->breakpoints, address, bytes, size);
+}
+
+uint64_t tracee_read_word(const struct tracee *tracee, uint64_t base, size_t index)
+{
     const size_t word = tracee->arch->word_size;
     uint8_t bytes[sizeof(uint64_t)];
 
-    return memory_read(&memory, base + index * word, bytes, word)
+    return tracee_peek(tracee, base + index * word, bytes, word)
                ? bytes_load(bytes, word, tracee->arch->big_endian)
                : 0;
 }

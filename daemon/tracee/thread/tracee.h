@@ -62,7 +62,7 @@ struct tracee {
     struct thread *stopped; /* those of them that are in a ptrace stop */
     struct sigtrap_state sigtrap_state;
     struct sigconts sigconts;
-    struct sigcont_pipe sigcont_pipe; /* open once a slot has been set to send it SIGSTOP */
+    struct sigcont_pipe sigcont_pipe; /* open once the inline engine has slots that stop it */
     struct diversion diversion;
     bool has_trapping_slots;     /* it has had hardware slots that raise SIGTRAP */
     bool overrides_job_control;  /* the client is a debugger, which resumes even a stopped job */
@@ -94,6 +94,9 @@ static inline bool tracee_has_traps(const struct tracee *tracee)
     return tracee->has_trapping_slots || breakpoints_any(tracee->breakpoints);
 }
 
+/* These read and write its memory, and leave our breakpoints out. */
+bool tracee_peek(const struct tracee *tracee, uint64_t address, void *buffer, size_t size);
+bool tracee_poke(const struct tracee *tracee, uint64_t address, const void *bytes, size_t size);
 /* Element `index` of the array of words at `base` in its memory, or 0 if that is unreadable. */
 uint64_t tracee_read_word(const struct tracee *tracee, uint64_t base, size_t index);
 /* A copy of one of its descriptors, which the caller closes; or -1. */
