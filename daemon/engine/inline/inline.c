@@ -233,7 +233,8 @@ bool inline_needs_tracing(const struct target *target)
 /* A core dump is to show the program as it was built. */
 static bool dumps_core(const struct thread *thread)
 {
-    return (signal_is_crash(thread->signal) || thread->signal == SIGQUIT) &&
+    return (signal_is_crash(thread->signal) || thread->signal == SIGQUIT ||
+            thread->signal == SIGXCPU || thread->signal == SIGXFSZ) &&
            !(thread_caught_signals(thread) & SIGNAL_BIT(thread->signal));
 }
 
