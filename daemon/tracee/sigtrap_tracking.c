@@ -58,7 +58,7 @@ bool sigtrap_was_forced_out(const struct thread *thread)
 }
 
 /* No process may send the code of kill or tgkill. */
-void sigtrap_put_back(struct thread *thread, siginfo_t info)
+void sigtrap_put_back(struct thread *thread, siginfo_t info, bool is_for_thread)
 {
     struct tracee *tracee = thread->tracee;
     const int code = TAKE_AS(info.si_code, SI_QUEUE);
@@ -66,7 +66,7 @@ void sigtrap_put_back(struct thread *thread, siginfo_t info)
     thread_set_signal_mask(thread, thread_signal_mask(thread) | SIGNAL_BIT(SIGTRAP));
     tracee->sigtrap_state.is_resent = true;
     tracee->sigtrap_state.resent_code = code;
-    if (code == SI_TKILL)
+    if (is_for_thread)
         syscall(SYS_rt_tgsigqueueinfo, tracee->pid, thread->tid, SIGTRAP, &info);
     else
         syscall(SYS_rt_sigqueueinfo, tracee->pid, SIGTRAP, &info);

@@ -21,7 +21,8 @@ bool sigtrap_is_in_use(const struct thread *thread);
 
 /* Whether the thread has stopped with such a signal, in place of that of a trap. */
 bool sigtrap_was_forced_out(const struct thread *thread);
-/* Blocks SIGTRAP in the thread, and makes the signal with these details pending again. */
-void sigtrap_put_back(struct thread *thread, siginfo_t info);
+/* Blocks SIGTRAP in the thread, and makes the signal with these details pending again, for
+ * the thread or for its process. */
+void sigtrap_put_back(struct thread *thread, siginfo_t info, bool is_for_thread);
 /* Call at a stop for the program's own SIGTRAP. Corrects the details of one that was put back. */
 void sigtrap_correct_details(struct thread *thread);

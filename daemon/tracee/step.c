@@ -198,6 +198,10 @@ static enum step_result run_masked(struct thread *thread, bool passes_breakpoint
 
     if (mask == own)
         return run_instruction(thread, passes_breakpoint);
+
+    const bool is_for_thread =
+        (own & SIGNAL_BIT(SIGTRAP)) &&
+        thread_find_queued(thread, QUEUE_OF_THREAD, SIGNAL_BIT(SIGTRAP), NULL, NULL);
     thread_set_signal_mask(thread, mask);
 
     enum step_result result = run_instruction(thread, passes_breakpoint);
@@ -214,7 +218,7 @@ static enum step_result run_masked(struct thread *thread, bool passes_breakpoint
     thread_set_signal_mask(thread,
                            has_faulted ? own & ~(SIGNAL_BIT(thread->signal) & FAULT_SIGNALS) : own);
     if (too_early.si_signo)
-        sigtrap_put_back(thread, too_early);
+        sigtrap_put_back(thread, too_early, is_for_thread);
     return result;
 }
 

@@ -176,7 +176,8 @@ static int put_back_forced_signal(struct thread *thread)
 
     if (!is_at_breakpoint && !tracee->has_trapping_slots)
         return thread->info.si_code;
-    sigtrap_put_back(thread, thread->info);
+    /* A trap's signal merges only with one in the thread's own queue. */
+    sigtrap_put_back(thread, thread->info, true);
     return is_at_breakpoint ? TRAP_BRKPT : TRAP_HWBKPT;
 }
 
