@@ -17,7 +17,7 @@ enum { CODE_MAX = sizeof((struct arch *)NULL)->breakpoint };
 
 struct leftover_trap {
     uint32_t watch;
-    bool has_code, has_ptrace_slots;
+    bool has_code, has_ptrace_slots, is_traced;
     uint64_t address;
     uint8_t code[CODE_MAX];
     UT_hash_handle hh;
@@ -48,15 +48,15 @@ struct leftover_trap *leftover_trap_new(const struct leftover_trap *table, const
     return trap;
 }
 
-/* The kernel removes a uprobe by itself. */
 void leftover_traps_add(struct leftover_trap **table, struct leftover_trap *trap,
                         const struct watch_reply *reply)
 {
-    if (!reply || reply->engine != ENGINE_PTRACE) {
+    if (!reply || !(trap->has_code || reply->engine == ENGINE_PTRACE)) {
         free(trap);
         return;
     }
     trap->watch = reply->id;
+    trap->is_traced = reply->engine == ENGINE_PTRACE;
     trap->has_ptrace_slots = reply->has_ptrace_slots;
     HASH_ADD(hh, *table, watch, sizeof trap->watch, trap);
 }
@@ -76,15 +76,19 @@ void leftover_traps_free(struct leftover_trap **table)
     HASH_FREE(*table, free);
 }
 
+/* The kernel removes a uprobe by itself. But once the main thread has exited, the worker may have
+ * replaced that by a software breakpoint. */
 static void restore_code(const struct leftover_trap *table, const struct arch *arch, int dir)
 {
     AUTO_CLOSE int live = proc_open_live(dir);
     AUTO_CLOSE int mem = openat(live, "mem", O_RDWR | O_CLOEXEC);
     const struct memory memory = proc_memory(&mem);
+    const bool has_main_thread = proc_stat(dir, 0, STAT_STATE) != 'Z';
     uint8_t code[CODE_MAX];
 
     for (; table; table = table->hh.next)
-        if (table->has_code && memory_read(&memory, table->address, code, arch->breakpoint_size) &&
+        if (table->has_code && (table->is_traced || !has_main_thread) &&
+            memory_read(&memory, table->address, code, arch->breakpoint_size) &&
             is_breakpoint(arch, code) &&
             pwrite(mem, table->code, arch->breakpoint_size, (off_t)table->address) < 0)
             return;
