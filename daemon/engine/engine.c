@@ -9,9 +9,7 @@
 #include "base/text.h"
 #include "daemon/engine/async_io.h"
 #include "daemon/engine/inline.h"
-#include "daemon/engine/missed_writes.h"
 #include "daemon/engine/open_calls.h"
-#include "daemon/engine/shared_address_space.h"
 #include "daemon/engine/unmapped.h"
 #include "proto/json.h"
 
@@ -287,6 +285,11 @@ struct error *engines_move(struct probe *probe)
     return NULL;
 }
 
+bool engines_take_traps(struct probe *probe)
+{
+    return engines[probe->engine_id]->take_traps && engines[probe->engine_id]->take_traps(probe);
+}
+
 void engines_flush(struct target *target)
 {
     ENGINES_IN_USE (engine, target, flush)
@@ -299,15 +302,6 @@ void engines_on_stop(struct target *target, struct thread *thread)
     inline_on_stop(target, thread);
     if (target->awaiting_probes && (thread->stop.kind == STOP_CALL_EXIT || thread->stop.ends_step))
         probes_find_new_mappings(target, thread);
-    if (thread->stop.kind == STOP_SIGNAL) {
-        CATCHING_PROBES_FOREACH (probe, target, BY_SLOTS)
-            open_calls_note_signal(probe->open_calls, thread);
-    } else if (thread->stop.kind == STOP_CALL_ENTRY) {
-        CATCHING_PROBES_FOREACH (probe, target, BY_SLOTS)
-            probe_note_call_entry(probe, thread);
-        CATCHING_PROBES_FOREACH (probe, target, BY_STEPPING)
-            probe_note_call_entry(probe, thread);
-    }
     ENGINES_IN_USE (engine, target, on_stop)
         (*engine)->on_stop(target, thread);
 }

@@ -29,6 +29,9 @@ struct engine {
     void (*on_armed)(struct probe *probe);
     /* Delivers the hits that have been recorded so far. */
     void (*flush)(struct target *target);
+    /* Stops the threads, and handles the traps of writes that have been made already. False if
+     * there can be none. */
+    bool (*take_traps)(struct probe *probe);
 
     void (*on_stop)(struct target *target, struct thread *thread);
     void (*on_step)(struct target *target, struct thread *thread);
@@ -65,6 +68,7 @@ void engines_disarm(struct probe *probe);
 MUST_USE struct error *engines_move(struct probe *probe);
 /* How many of a thread's slots the target's probes may be holding. */
 unsigned engines_count_slots(const struct target *target, pid_t tid, bool includes_code);
+bool engines_take_traps(struct probe *probe);
 enum engine_name engine_of(const struct probe *probe);
 
 /* Why the probe is not on the bpf or sdtrig engine, if that engine ought to work for this client.

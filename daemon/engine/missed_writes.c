@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "daemon/engine/async_io.h"
+#include "daemon/engine/engine.h"
 #include "daemon/engine/open_calls.h"
 #include "daemon/engine/shared_address_space.h"
 #include "daemon/engine/syscall_access.h"
@@ -152,8 +153,7 @@ static void report_unchanged(struct probe *probe, struct thread *thread)
                                             .syscall = thread->call.number});
 }
 
-void probe_check_after_call(struct probe *probe, struct thread *thread,
-                            void (*take_traps)(struct probe *probe))
+void probe_check_after_call(struct probe *probe, struct thread *thread)
 {
     if (probe->is_retired)
         return;
@@ -163,10 +163,9 @@ void probe_check_after_call(struct probe *probe, struct thread *thread,
 
     bool has_changed = probe_has_changed(probe);
     /* Another thread may also have undone the call's change. */
-    if (take_traps && (has_changed || open_calls_may_race(probe->open_calls, thread))) {
-        take_traps(probe);
+    if ((has_changed || open_calls_may_race(probe->open_calls, thread)) &&
+        engines_take_traps(probe))
         has_changed = probe_has_changed(probe);
-    }
     probe->has_async_write = false;
     if (has_changed)
         probe_explain_change(probe, thread);
@@ -176,7 +175,7 @@ void probe_check_after_call(struct probe *probe, struct thread *thread,
 }
 
 /* A difference may be a write whose trap is still to come. So it counts only if two checks in a row
- * find one, with no trap in between. */
+ * find one, with no trap in between. A thread that stops for its traps may wait long for a CPU. */
 void probe_poll_for_change(struct probe *probe)
 {
     const struct probe_state *state = probe->state;
@@ -190,9 +189,15 @@ void probe_poll_for_change(struct probe *probe)
         return;
     open_calls_note_sleepers(probe->open_calls);
     if (state->pending_flags || !probe_look(probe, true, &view) || view.is_unsure ||
-        !hit_changed(state, &(struct hit_event){.old = view.old, .new = view.new}))
+        !hit_changed(state, &(struct hit_event){.old = view.old, .new = view.new})) {
         probe->last_mismatch = 0;
-    else if (TAKE_AS(probe->last_mismatch, stamp) == stamp)
+        return;
+    }
+    if (TAKE_AS(probe->last_mismatch, stamp) != stamp)
+        return;
+    if (engines_take_traps(probe))
+        probe->target->host->callbacks->wake(probe->target->host->context);
+    if (state->traps + 1 == stamp)
         mark_next_hit_uncertain(probe);
 }
 

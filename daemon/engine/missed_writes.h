@@ -9,11 +9,8 @@
 void probe_find_other_writers(struct probe *probe);
 /* Call when `thread` enters a system call. */
 void probe_note_call_entry(struct probe *probe, const struct thread *thread);
-/* Compares the bytes when `thread` leaves a system call, and explains a change. That may be the
- * write of another thread whose trap is on its way: `take_traps` handles all those, or is NULL if
- * there can be none. */
-void probe_check_after_call(struct probe *probe, struct thread *thread,
-                            void (*take_traps)(struct probe *probe));
+/* Compares the bytes when `thread` leaves a system call, and explains a change. */
+void probe_check_after_call(struct probe *probe, struct thread *thread);
 
 /* Call when the bytes have changed, but by no instruction of the program. If a system call can have
  * written them, that call is a hit. Otherwise the next hit is uncertain. `current` is the thread

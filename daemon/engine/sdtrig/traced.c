@@ -197,10 +197,11 @@ static bool follows_calls(const struct probe *probe)
     return probe_wants_kernel_writes(probe) && probe->access != ACCESS_READ;
 }
 
-static void take_hits_on_their_way(struct probe *probe)
+static bool take_hits_on_their_way(struct probe *probe)
 {
     tracee_freeze(probe->target->tracee, FREEZE_CODE);
     take_all_hits(probe->target);
+    return true;
 }
 
 static void update_borrowing(struct target *target)
@@ -237,7 +238,7 @@ static void on_stop(struct target *target, struct thread *thread)
     if (thread->stop.kind == STOP_CALL_EXIT)
         CATCHING_PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG)
             if (follows_calls(probe))
-                probe_check_after_call(probe, thread, take_hits_on_their_way);
+                probe_check_after_call(probe, thread);
 }
 
 static void on_step(struct target *target, struct thread *thread)
@@ -294,6 +295,7 @@ static unsigned prepare(struct target *target, struct thread *thread)
 const struct engine traced_sdtrig_engine = {.kind = ENGINE_PTRACE,
                                             .arm = arm,
                                             .disarm = disarm,
+                                            .take_traps = take_hits_on_their_way,
                                             .on_stop = on_stop,
                                             .on_step = on_step,
                                             .prepare = prepare,

@@ -4,6 +4,7 @@
  * These slots do not see the kernel's writes, so the bytes are compared after each system call. */
 #include "daemon/engine/engine.h"
 #include "daemon/engine/missed_writes.h"
+#include "daemon/engine/open_calls.h"
 #include "daemon/engine/shared_address_space.h"
 #include "daemon/engine/slots/armed.h"
 #include "daemon/engine/step_access.h"
@@ -112,14 +113,17 @@ static void take_all_traps(struct probe *probe, enum freeze how)
             take_traps_of_process(probe, tracee, how);
 }
 
-/* With --forks, the trap that explains a change may be for
- * the probe that another process in the address space has on the same bytes. */
-static void take_traps_on_their_way(struct probe *probe)
+/* With --forks, the trap that explains a change may be for the probe that another process in the
+ * address space has on the same bytes. */
+static bool take_traps_on_their_way(struct probe *probe)
 {
+    if (traps_before(probe))
+        return false;
     take_all_traps(probe, FREEZE_CODE);
     SHARERS_FOREACH (sharer, probe->target)
         PROBES_FOREACH (other, sharer, BY_SLOTS)
             take_all_traps(other, FREEZE_CODE);
+    return true;
 }
 
 /* Takes the slots of other processes' probes out of this process: all, or those that it no longer
@@ -175,10 +179,13 @@ static void on_stop(struct target *target, struct thread *thread)
     if (kind == STOP_EXEC || kind == STOP_GONE)
         update_borrowed_slots(target);
     CATCHING_PROBES_FOREACH (probe, target, BY_SLOTS) {
-        if (kind == STOP_CALL_EXIT && follows_calls(probe))
-            probe_check_after_call(probe, thread,
-                                   traps_before(probe) ? NULL : take_traps_on_their_way);
-        else if (kind != STOP_CALL_EXIT && kind != STOP_CALL_ENTRY)
+        if (kind == STOP_SIGNAL)
+            open_calls_note_signal(probe->open_calls, thread);
+        if (kind == STOP_CALL_ENTRY)
+            probe_note_call_entry(probe, thread);
+        else if (kind == STOP_CALL_EXIT && follows_calls(probe))
+            probe_check_after_call(probe, thread);
+        else if (kind != STOP_CALL_EXIT)
             take_traps(probe, thread);
         if (kind == STOP_GONE)
             armed_remove(probe, thread);
@@ -266,6 +273,7 @@ static unsigned prepare(struct target *target, struct thread *thread)
 const struct engine slot_engine = {.kind = ENGINE_PTRACE,
                                    .arm = arm,
                                    .disarm = disarm,
+                                   .take_traps = take_traps_on_their_way,
                                    .on_stop = on_stop,
                                    .on_step = on_step,
                                    .prepare = prepare,

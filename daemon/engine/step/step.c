@@ -128,7 +128,7 @@ static void on_step(struct target *target, struct thread *thread)
         } else if (step->signal) {
             report_signal_frame(probe, thread);
         } else if (thread->stop.ends_step) {
-            probe_check_after_call(probe, thread, NULL);
+            probe_check_after_call(probe, thread);
         } else if (step->exit) {
             report_vdso_write(probe, thread);
         } else {
@@ -141,6 +141,10 @@ static void on_stop(struct target *target, struct thread *thread)
 {
     if (thread->stop.kind == STOP_EXEC)
         target_update_borrowing(target, BY_STEPPING);
+    if (thread->stop.kind == STOP_CALL_ENTRY) {
+        CATCHING_PROBES_FOREACH (probe, target, BY_STEPPING)
+            probe_note_call_entry(probe, thread);
+    }
 }
 
 static unsigned prepare(struct target *target, UNUSED struct thread *thread)
