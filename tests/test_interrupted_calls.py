@@ -56,6 +56,10 @@ def test_the_end_of_a_child_fails_no_call_of_a_threaded_parent(ctl, compile_prog
     assert count_failures(ctl, compile_program, 40, 0) == 0
 
 
+def test_a_thread_that_makes_few_calls_gets_no_eintr_at_all(ctl, compile_program, on_host):
+    assert count_failures(ctl, compile_program, 0, 500) == 0
+
+
 def test_calls_are_followed_once_a_signal_has_been_diverted(ctl, compile_program, on_host):
     """The signals outlast the time for which a child makes us follow calls anyway."""
     assert count_failures(ctl, compile_program, 1, 1500) <= 2

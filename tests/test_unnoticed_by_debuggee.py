@@ -36,3 +36,21 @@ def test_a_breakpoint_of_gdb_leaves_sigtrap_handled_and_blocked(
     program = compile_program("tracing/trap_handler.c")
     output = run_gdb(machine, program, ["-", program], ["break tick", "continue", "continue"])
     assert "tick ()" in output and "exited normally" in output, output
+
+
+def test_a_breakpoint_of_gdb_leaves_sigtrap_blocked_with_no_handler(
+    machine, compile_program, on_x86_host
+):
+    program = compile_program("tracing/trap_handler.c")
+    commands = ["break tick", "continue", "continue"]
+    output = run_gdb(machine, program, ["-", program, "unhandled"], commands)
+    assert "tick ()" in output and "exited normally" in output, output
+
+
+@pytest.mark.parametrize("children, signals", [(0, 200), (20, 0)])
+def test_a_diverted_signal_fails_no_call_under_gdb(
+    machine, compile_program, on_x86_host, children, signals
+):
+    program = compile_program("tracing/diverted.c")
+    output = run_gdb(machine, program, ["-", program, children, signals], ["continue"])
+    assert "0 failures" in output.splitlines(), output

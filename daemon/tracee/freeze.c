@@ -91,7 +91,7 @@ void tracee_await_uninterruptible(const struct tracee *tracee)
  * for which each thread has to stop once. */
 void tracee_stop_woken_threads(struct tracee *tracee)
 {
-    if (!tracee->has_unfollowed_threads || tracee->overrides_job_control)
+    if (!tracee->has_unfollowed_threads)
         return;
     if (diversion_is_likely(tracee))
         tracee_freeze(tracee, FREEZE_CODE);

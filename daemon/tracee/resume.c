@@ -105,11 +105,9 @@ static bool must_follow_calls(const struct thread *thread)
      * only if we saw its entry. */
     if (tracee_has_leak_checker(tracee) || kernel_forgets_call(tracee->arch))
         return true;
-    /* Our traps reset the action and the mask for SIGTRAP, so we must see the program set them. A
-     * debugger's user wants fast system calls, and pays that only if the program uses SIGTRAP. */
-    if (tracee->overrides_job_control)
-        return tracee_has_traps(tracee) && tracee->sigtrap_state.is_special;
-    return tracee_has_traps(tracee) || diversion_is_likely(tracee);
+    /* Our traps reset the action and the mask for SIGTRAP, so we must see the program set them. And
+     * an ignored signal can be diverted from any thread to another. */
+    return tracee_has_traps(tracee) || tracee->threads->next;
 }
 
 bool thread_may_skip_calls(const struct thread *thread)
@@ -118,8 +116,7 @@ bool thread_may_skip_calls(const struct thread *thread)
 
     return !tracee_has_leak_checker(tracee) &&
            !(tracee_has_traps(tracee) && sigtrap_is_in_use(thread)) &&
-           (tracee->overrides_job_control ||
-            !(kernel_forgets_call(tracee->arch) || diversion_is_likely(tracee)));
+           !kernel_forgets_call(tracee->arch) && !diversion_is_likely(tracee);
 }
 
 void thread_resume(struct thread *thread, bool to_calls)

@@ -106,13 +106,11 @@ static void save_or_restore_action(struct thread *thread, bool is_special)
 bool sigtrap_restore(struct thread *thread)
 {
     struct sigtrap_state *action = &thread->tracee->sigtrap_state;
-    /* Where calls are not followed, a handler or a mask may have been set unseen. */
-    const bool may_be_stale = thread->skips_calls || (thread->tracee->overrides_job_control &&
-                                                      thread->stop.kind == STOP_BREAKPOINT);
 
+    /* Where calls are not followed, a handler or a mask may have been set unseen. */
     if (thread->was_trapped && thread->skips_calls)
         thread->blocks_traps = sigtrap_is_blocked_with_rest(thread);
-    action->may_be_reset |= thread->was_trapped && (action->is_special || may_be_stale);
+    action->may_be_reset |= thread->was_trapped && (action->is_special || thread->skips_calls);
     /* A new thread often goes on to block every signal, so this may be the last chance to look. */
     action->may_be_reset |= thread->tracee->overrides_job_control && thread->stop.kind == STOP_BORN;
     if (thread->was_trapped && TAKE_AS(thread->blocks_traps, false))

@@ -40,15 +40,26 @@ static bool has_only_user_only_data(const struct target *target)
 }
 
 /* Each call that is taken moves `*used_until` on. */
-static bool take_call(const struct budget *budget, uint64_t *used_until)
+static bool has_call_left(const struct budget *budget, uint64_t *used_until, bool takes_it)
 {
     const uint64_t now = clock_now();
     const uint64_t until = MAX(*used_until, now) + budget->interval;
 
     if (until - now > budget->calls * budget->interval)
         return false;
-    *used_until = until;
+    if (takes_it)
+        *used_until = until;
     return true;
+}
+
+/* Whether the calls are followed only as far as the budgets allow. Where our traps use SIGTRAP, the
+ * command line follows them all. A debugger's user would not accept that. */
+static bool has_budget(const struct call_stops *stops, const struct target *target, bool is_wanted)
+{
+    if (stops->user_only_watches && could_skip_calls(target) && has_only_user_only_data(target))
+        return true;
+    return !is_wanted &&
+           (target->tracee->overrides_job_control || !tracee_has_traps(target->tracee));
 }
 
 static void mark_probes(const struct target *target, const struct thread *thread)
@@ -106,21 +117,21 @@ bool call_stops_decide(struct call_stops *stops, struct target *target, struct t
                        bool is_wanted)
 {
     const enum stop_kind kind = thread->stop.kind;
+    const bool is_entering = kind == STOP_CALL_ENTRY;
 
-    thread->skips_calls = kind == STOP_CALL_ENTRY && stops->user_only_watches &&
-                          could_skip_calls(target) && has_only_user_only_data(target) &&
+    /* An engine still gets the first call's entry, since old values are certain until then. */
+    thread->skips_calls = (is_entering || !is_wanted) && has_budget(stops, target, is_wanted) &&
                           thread_may_skip_calls(thread) &&
-                          !take_call(&thread_budget, &thread->budget_used_until) &&
-                          !take_call(&process_budget, &stops->budget_used_until);
-    if (thread->skips_calls) {
+                          !has_call_left(&thread_budget, &thread->budget_used_until, is_entering) &&
+                          !has_call_left(&process_budget, &stops->budget_used_until, is_entering);
+    if (thread->skips_calls && is_wanted) {
         mark_probes(target, thread);
         SHARERS_FOREACH (sharer, target)
             mark_probes(sharer, thread);
         return false;
     }
     if (is_wanted && !stops->has_told_cost &&
-        call_stops_dominate(&stops->window, target->pid,
-                            kind == STOP_CALL_ENTRY || kind == STOP_CALL_EXIT)) {
+        call_stops_dominate(&stops->window, target->pid, is_entering || kind == STOP_CALL_EXIT)) {
         stops->has_told_cost = true;
         tell_cost(target, thread);
     }

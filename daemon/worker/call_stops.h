@@ -1,9 +1,9 @@
-/* Limits the stops at system calls for watches with `userOnly`, and tells other clients when those
- * stops take most of a process's time.
+/* Limits the stops at system calls where they are useful but not needed, and tells the client when
+ * those that are needed take most of a process's time.
  *
- * An x86 slot shows only the new value, so `old` is certain only if every call since the last hit
- * was followed. A process with such watches therefore has a small budget of calls to follow. A
- * thread that exceeds it runs without stops until its next hit, which is uncertain. */
+ * Following a call hides the tracing better. For a watch with `userOnly` it also keeps `old`
+ * certain, since an x86 slot shows only the new value. So a process has a small budget of calls to
+ * follow. A thread that exceeds it runs without such stops until it stops for another reason. */
 #pragma once
 
 #include "daemon/engine/target.h"

@@ -92,6 +92,7 @@ static enum progress step(struct attachment *process, struct thread *thread)
     if (is_stepped && action->record &&
         queue_size(process->worker->queue) > RECORDED_STEPS_DELTA_PACK)
         return PROGRESS_LATER;
+    thread->skips_calls = false;
     return finish_step(process, thread,
                        thread_step(thread, is_stepped ? action->method : STEP_AUTO));
 }

@@ -155,7 +155,7 @@ struct thread {
     bool is_call_noted;      /* its last call has been searched for a SIGCONT */
     bool was_trapped;        /* it has had a SIGTRAP of ours since the last sigtrap_restore */
     bool blocks_traps;       /* SIGTRAP was in its signal mask when it was last resumed */
-    bool skips_calls;        /* it was last resumed without stops at calls, although we need them */
+    bool skips_calls;        /* it was last resumed without stops at calls, to spare their cost */
     bool is_awaited;         /* its call has changed watched bytes, and is yet to return */
     bool is_injecting;       /* it runs our injected calls, whose stops are not classified */
     bool is_uninterruptible; /* a freeze has stopped waiting for it; it stops when it wakes */
@@ -165,7 +165,7 @@ struct thread {
     uint64_t
         breakpoint_to_pass;     /* the address of the breakpoint whose hit has been handled, or 0 */
     uint64_t resumed_at;        /* when it was last left to run freely */
-    uint64_t budget_used_until; /* the worker's, for following the calls of a `userOnly` watch */
+    uint64_t budget_used_until; /* the worker's; see call_stops.h */
     struct registers registers;
     uint64_t vdso_return; /* the step engine's: where its call of the vDSO returns to, or 0 */
     unsigned vdso_steps;  /* and how many steps that call has taken */

@@ -1,6 +1,7 @@
 /* diverted CHILDREN SIGNALS: the main thread waits in epoll_wait for one child after another. Each
  * sends that many signals and ends, all of which the process ignores. Another thread keeps changing
- * its mask, and so takes them first. Prints how often a wait was cut short. */
+ * its mask, and so takes them first. With no children, a thread sends the signals during one long
+ * wait. Prints how often a wait was cut short. */
 #include <pthread.h>
 #include <signal.h>
 #include <sys/epoll.h>
@@ -41,6 +42,33 @@ static int count_failures(long signals)
     return failures;
 }
 
+static int ends[2];
+
+static void *send_signals(void *count)
+{
+    sigset_t all;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    for (long left = (long)count; left--; usleep(1000))
+        kill(getpid(), SIGWINCH);
+    close(ends[1]);
+    return NULL;
+}
+
+static int count_failures_of_long_wait(long signals)
+{
+    const int poller = epoll_create1(0);
+    struct epoll_event event = {.events = EPOLLIN};
+    int failures = 0;
+
+    CHECK(!pipe(ends) && !epoll_ctl(poller, EPOLL_CTL_ADD, ends[0], &event));
+    CHECK(!pthread_create(&(pthread_t){0}, NULL, send_signals, (void *)signals));
+    while (epoll_wait(poller, &event, 1, -1) < 0)
+        failures++;
+    return failures;
+}
+
 int main(int argc, char **argv)
 {
     int failures = 0;
@@ -49,6 +77,8 @@ int main(int argc, char **argv)
     CHECK(argc == 3 && !pthread_create(&thread, NULL, change_mask, NULL));
     for (long i = strtol(argv[1], NULL, 10); i > 0; i--)
         failures += count_failures(strtol(argv[2], NULL, 10));
+    if (!strcmp(argv[1], "0"))
+        failures = count_failures_of_long_wait(strtol(argv[2], NULL, 10));
     watched = 1;
     printf("%d failures\n", failures);
     return pthread_join(thread, NULL);

@@ -1,5 +1,6 @@
 /* Handles SIGTRAP, and calls tick() in a thread that blocks every signal. It fails if the handler
- * or the mask has changed afterwards. */
+ * or the mask has changed afterwards. With an argument it has no handler, and blocks only SIGTRAP.
+ */
 #include <pthread.h>
 #include <signal.h>
 
@@ -15,23 +16,25 @@ DISTINCT void tick(void)
     __asm__ volatile("");
 }
 
-static void *work(void *result)
+static void *work(void *blocks_one)
 {
     sigset_t mask;
 
-    sigfillset(&mask);
+    (blocks_one ? sigemptyset : sigfillset)(&mask);
+    sigaddset(&mask, SIGTRAP);
     pthread_sigmask(SIG_BLOCK, &mask, NULL);
     tick();
     CHECK(!pthread_sigmask(SIG_BLOCK, NULL, &mask) && sigismember(&mask, SIGTRAP));
-    return result;
+    return NULL;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    void (*const action)(int) = argc > 1 ? SIG_DFL : on_trap;
     pthread_t thread;
 
-    signal(SIGTRAP, on_trap);
-    CHECK(!pthread_create(&thread, NULL, work, NULL) && !pthread_join(thread, NULL));
-    CHECK(signal(SIGTRAP, SIG_DFL) == on_trap);
+    signal(SIGTRAP, action);
+    CHECK(!pthread_create(&thread, NULL, work, argv[1]) && !pthread_join(thread, NULL));
+    CHECK(signal(SIGTRAP, SIG_DFL) == action);
     return 0;
 }
