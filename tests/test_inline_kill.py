@@ -23,7 +23,11 @@ VICTIMS += [PROCESSES] * 2
 
 def family(pid):
     """The process and its descendants, oldest first."""
-    children = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")]
+    children = []
+    for thread in os.listdir(f"/proc/{pid}/task"):
+        # The threads that load BPF programs come and go.
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            children.append(Path(f"/proc/{pid}/task/{thread}/children").read_text())
     return [pid, *(each for child in "".join(children).split() for each in family(int(child)))]
 
 

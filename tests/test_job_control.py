@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.remote_gdb import run_gdb
+from support.remote_gdb import gdb_argv, run_gdb
 
 WAYS_TO_TRAP = {
     "step": ["watch", "watched", "--engine", "step"],
@@ -39,9 +39,14 @@ def test_job_control_works_and_each_write_counts_once(ctl, program, on_host, way
 
 def test_a_sigcont_does_not_turn_a_step_of_gdb_into_a_signal(ctl, machine, program, on_x86_host):
     parent, child = start_child(ctl, program, "continue")
+    commands = ["handle SIGCONT nostop noprint pass", r"echo attached\n", "tbreak tick", "continue"]
+    commands += ["stepi 1500", "continue"]
+    gdb = ctl.spawn(*gdb_argv(machine, program, ["--attach", "-", child], commands))
+    gdb.read_until("attached")
     parent.go()
-    commands = ["handle SIGCONT nostop noprint pass", "stepi 1500", "continue"]
-    assert "SIGTRAP" not in run_gdb(machine, program, ["--attach", "-", child], commands)
+    outcome = gdb.finish()
+    assert "SIGTRAP" not in outcome.output + outcome.messages
+    assert "tick (" in outcome.output and "exited normally" in outcome.output, outcome.output
     parent.finish().succeeded()
 
 

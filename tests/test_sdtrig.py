@@ -233,7 +233,9 @@ for round in $(seq $1); do
     exec 3</tmp/hits$$
     grep -q '"event":"hit"' <&3
     broker=$(pgrep -P $!)
-    kill -9 $broker $(pgrep -P $broker)
+    worker=$(pgrep -P $broker)
+    kill -9 $broker
+    kill -9 $worker 2>/dev/null || : # it may have ended with the broker
     cat <&3 >/dev/null
     wait $! || :
     if [ $((round % 10)) = 0 ]; then

@@ -78,7 +78,7 @@ def test_a_stale_old_value_is_never_certain(ctl, traced, program):
 def test_a_change_is_told_while_the_program_waits(ctl, traced, program):
     actions = ["calls", "kernel", "wait", "store"]
     watcher = ctl.spawn(*traced, "watched", "--user-only", "--", program, *actions)
-    watcher.await_event("notice")
+    watcher.read_until("changed unseen")
     watcher.go()
     assert story(watcher.finish()) == ["notice", "uncertain"]
 

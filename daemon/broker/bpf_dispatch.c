@@ -46,9 +46,14 @@ struct bpf_dispatch *dispatch_new(void)
 
 void dispatch_free(struct bpf_dispatch *dispatch)
 {
+    /* So that a leak checker finds it even if the load ends just before the exit. */
+    static struct bpf_dispatch *volatile abandoned UNUSED;
+
     /* The programs were not needed after all. The daemon's exit ends the load at once. */
-    if (dispatch->has_preloader && pthread_tryjoin_np(dispatch->preloader, NULL))
+    if (dispatch->has_preloader && pthread_tryjoin_np(dispatch->preloader, NULL)) {
+        abandoned = dispatch;
         return;
+    }
     fd_list_close(&dispatch->signal_hook);
     for (size_t i = 0; i < BPF_ENTRY_COUNT; i++)
         fd_list_close(&dispatch->programs[i]);
