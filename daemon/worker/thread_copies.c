@@ -60,7 +60,8 @@ static struct error *add_copy(struct watchpoint *watch, pid_t owner, uint64_t ba
     pattern.tid = owner;
     TRY(watchpoint_add_probe(watch, &pattern));
     if (!watch->pattern.tid)
-        tell_of_confinement(watch, *(struct probe **)utarray_back(watch->probes));
+        tell_of_confinement(
+            watch, ARRAY_DATA(struct probe *, watch->probes)[utarray_len(watch->probes) - 1]);
     return NULL;
 }
 
