@@ -86,6 +86,7 @@ static void on_exiting(void *worker, const struct thread *thread)
     if (!process)
         return;
     probes_compare_at_exit(&process->target);
+    probes_note_exit(&process->target, thread);
     thread_copies_retire(process, thread->tid);
     engines_on_exiting(&process->target, thread);
 }

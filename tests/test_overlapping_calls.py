@@ -9,21 +9,22 @@ import pytest
 from support.ctl import changes
 
 UNSUPPORTED = 77
+OWNER_DIED = 0x40000000
 ENGINES = ["bpf", "ptrace", "step"]
 
 
 @pytest.fixture
-def watch(ctl, compile_program, machine, on_host):
+def watch(ctl, compile_program, machine):
     if machine.arch not in ("x86_64", "i386"):
         pytest.skip("it is about x86, whose slots trap after the access")
     program = compile_program("harm/overlapping_calls.c")
 
     def run(engine, scene, *options):
-        if engine == "bpf" and os.geteuid():
+        if engine == "bpf" and machine.is_host and os.geteuid():
             pytest.skip("the bpf engine needs root")
         words = ["watch", "watched.value", "--json", "--engine", engine, "--at", "ready", *options]
         outcome = ctl.run(*words, "--", program, scene)
-        if outcome.status and subprocess.run([program, scene]).returncode == UNSUPPORTED:
+        if outcome.status and subprocess.run(machine.command([program, scene])).returncode == UNSUPPORTED:
             pytest.skip("this kernel does not allow that")
         return outcome.succeeded()
 
@@ -39,17 +40,32 @@ def check_counts_up(run, count):
 @pytest.mark.parametrize(
     "scene",
     ["vector", "brief", "offset", "seek", "early seek", "unfinished", "child", "busy"]
-    + ["descriptors", "dup", "no offset", "closed", "recv", "io_uring"],
+    + ["descriptors", "dup", "no offset", "closed", "mapped file"]
+    + ["recv", "io_uring", "io_uring write"],
 )
 def test_a_write_that_overtakes_a_call(watch, engine, scene):
     hit, *_ = [hit for hit in watch(engine, scene).hits if hit["new"] == "101"]
     assert hit["old"] == "100" or hit["uncertain"]
 
 
+@pytest.mark.parametrize("engine", ["bpf", "ptrace"])
+def test_so_does_one_that_overtakes_the_call_of_a_followed_child(watch, engine):
+    hit, *_ = [hit for hit in watch(engine, "child", "--forks").hits if hit["new"] == "101"]
+    assert hit["old"] == "100" or hit["uncertain"]
+
+
 @pytest.mark.parametrize("engine", ENGINES)
-def test_a_write_after_the_kernel_has_cleared_a_thread_id(watch, engine):
-    last = watch(engine, "exit").hits[-1]
+@pytest.mark.parametrize("scene", ["exit", "exit without id", "child's exec", "child's death"])
+def test_a_write_after_the_kernel_has_cleared_a_thread_id(watch, engine, scene):
+    last = watch(engine, scene).hits[-1]
     assert last["new"] == "101" and (last["old"] == "0" or last["uncertain"])
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("scene", ["owner's exec", "owner's death"])
+def test_a_write_after_the_kernel_has_marked_a_robust_futex(watch, engine, scene):
+    last = watch(engine, scene).hits[-1]
+    assert last["new"] == "101" and (last["old"] == str(OWNER_DIED) or last["uncertain"])
 
 
 def test_a_write_while_io_uring_may_be_reading_into_a_registered_buffer(watch):

@@ -106,9 +106,12 @@ ALWAYS_INLINE bool walk_to_next_probe(struct slot_walk *walk, bool other_process
 
     struct bpf_subscriber *subscriber = subscriber_at(dispatch_table, walk->subscriber);
     walk->next_subscriber = subscriber->next;
+    /* A task that has left its address space reads nothing, and no longer shows who may trace it.
+     */
     return take_subscriber(subscriber, walk->slot, trap) &&
            (trap->subscriber_flags & SUBSCRIBER_FIRST_SLOT) &&
-           is_in_group(walk->slot, walk->group) && !is_refused(trap, subscriber);
+           is_in_group(walk->slot, walk->group) &&
+           (!address_space_of(task) || !is_refused(trap, subscriber));
 }
 
 /* With --forks, a child that shares its parent's address space has watches of its own. A write by

@@ -53,6 +53,7 @@ struct call_walk {
     struct finished_call call;
     uint64_t aio_completions;
     bool has_forked;
+    uint8_t new_file;        /* its enum file_kind, or 0 */
     uint32_t exiting_thread; /* if it is not a call that has ended, but this thread */
     /* These describe the probe that the walk has got to. */
     uint64_t traps;  /* its count from before its bytes were read */
@@ -195,22 +196,25 @@ ALWAYS_INLINE enum comparison compare_or_note_absence(struct bpf_probe *probe)
     return compare_probe(probe);
 }
 
-/* The kernel writes the words that hold an exiting thread's id: the one that pthread_join waits on,
- * and each robust mutex that the thread holds. Newer kernels have taken its slots away by then. */
-VERIFIED_ONCE int note_thread_exit(struct probe_state *state, uint32_t thread)
-{
-    for (int i = 0; state && i < VALUE_WORDS; i++)
-        if ((state->old.words[i] & THREAD_ID_MASK) == thread ||
-            (state->old.words[i] >> 32 & THREAD_ID_MASK) == thread)
-            state->pending_flags |= HIT_UNCERTAIN;
-    return 0;
-}
-
 /* Makes the hits that are still held back uncertain, and the next one too. */
 ALWAYS_INLINE void doubt_all_hits(struct probe_state *state)
 {
     state->pending_flags |= HIT_UNCERTAIN;
     add_count(&state->races, 1);
+}
+
+/* The kernel marks each robust mutex that an exiting thread holds, in the word that has its id.
+ * Newer kernels have taken the thread's slots away by then. `is_over` says that the marks have been
+ * made. */
+VERIFIED_ONCE int note_thread_exit(struct probe_state *state, uint32_t thread, bool is_over)
+{
+    for (int i = 0; state && i < VALUE_WORDS; i++)
+        if ((state->old.words[i] & THREAD_ID_MASK) == thread ||
+            (state->old.words[i] >> 32 & THREAD_ID_MASK) == thread) {
+            state->pending_flags |= HIT_UNCERTAIN;
+            add_count(&state->races, is_over);
+        }
+    return 0;
 }
 
 /* Works out what the call's arguments say about the probe's bytes. */
@@ -224,6 +228,12 @@ ALWAYS_INLINE void describe_call(struct call_walk *walk, const struct trap *trap
     walk->effect = find_effect_on_probe(&walk->call, probe);
     walk->is_read = (state->flags & PROBE_READS) && walk->since != CALL_HAS_TRAPPED &&
                     has_read_bytes(&walk->call, state);
+    if (walk->new_file)
+        note_file_kind(probe, walk->new_file);
+    /* The kernel clears this word when the thread ends, whatever it holds. */
+    if (covers_probe((uint64_t)trap->task->clear_child_tid, sizeof(int), state) &&
+        !(state->flags & PROBE_WRITTEN_UNSEEN))
+        __atomic_fetch_or(&state->flags, PROBE_WRITTEN_UNSEEN, __ATOMIC_SEQ_CST);
     if (walk->has_forked && !(probe->alarms & ALARM_FORKED))
         raise_alarm(probe, trap->bpf_client, ALARM_FORKED);
     if (walk->effect == EFFECT_MAY_SHARE) {
@@ -244,7 +254,7 @@ VERIFIED_ONCE int compare_next_probe(struct call_walk *walk)
     struct bpf_probe *probe = trap.probe;
     struct probe_state *state = &probe->state;
     if (walk->exiting_thread) {
-        note_thread_exit(state, walk->exiting_thread);
+        note_thread_exit(state, walk->exiting_thread, !address_space_of(trap.task));
         return false;
     }
     describe_call(walk, &trap);
@@ -313,14 +323,29 @@ static long compare_more(uint32_t round __attribute__((unused)), struct call_wal
     return walk_is_over(&walk->slots);
 }
 
-/* This is a separate function so that its variables do not add to the stack of the deeper calls. */
-VERIFIED_ONCE int find_own_written_file(struct finished_call *call)
+/* Looks at the file that the call has written to or opened. This is a separate function so that its
+ * variables do not add to the stack of the deeper calls. */
+VERIFIED_ONCE int examine_file(struct call_walk *walk)
 {
     const struct task_struct *task = bpf_get_current_task_btf();
 
-    if (call)
-        find_written_file(call, task->files->fdt, task->mm);
+    if (!walk)
+        return 0;
+    if (is_write_at_position(&walk->call))
+        find_written_file(&walk->call, task->files->fdt, task->mm);
+    else if (call_is(&walk->call, 425, 425)) /* io_uring_setup */
+        walk->new_file = FILE_IO_URING;
+    else if (is_open(&walk->call) &&
+             writes_to_memory(file_at(task->files->fdt, walk->call.result), task->mm))
+        walk->new_file = FILE_WRITABLE_MEMORY;
     return 0;
+}
+
+/* Before Linux 6.16, an exiting task has left its address space by the time of the tracepoint. It
+ * goes on borrowing that one until it is switched out. */
+ALWAYS_INLINE uint64_t last_address_space_of(const struct task_struct *task)
+{
+    return address_space_of(task) ?: address_space_of(task->group_leader) ?: task->active_mm->context.ctx_id;
 }
 
 /* The broker attaches this to the tracepoints sys_exit, io_uring_complete and sched_process_exit,
@@ -331,7 +356,10 @@ int on_call_exit(const uint64_t *arguments)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
-    const uint64_t address_space = address_space_of(task);
+    /* The first argument of sys_exit is the thread's registers, and of sched_process_exit the task.
+     */
+    const bool is_exit = arguments[0] == (uint64_t)task;
+    const uint64_t address_space = is_exit ? last_address_space_of(task) : address_space_of(task);
 
     if (!dispatch_table)
         return 0;
@@ -346,14 +374,12 @@ int on_call_exit(const uint64_t *arguments)
                              .call = read_call((const uint64_t *)registers),
                              .aio_completions = uses_aio(task) ? count_aio_completions() : 0};
 
-    /* The first argument of sys_exit is the thread's registers, and of sched_process_exit the task.
-     */
     if (arguments[0] != (uint64_t)registers)
         walk.call.number = -1;
-    if (arguments[0] == (uint64_t)task)
+    if (is_exit)
         walk.exiting_thread = find_tid(task->thread_pid->level);
-    if (walk.call.result && is_write_at_position(&walk.call))
-        find_own_written_file(&walk.call);
+    if (walk.call.result)
+        examine_file(&walk);
     if (walk.call.result && is_clone(&walk.call)) {
         add_count(&dispatch_table->clones[address_space % BPF_ADDRESS_SPACE_COUNTS], 1);
         walk.has_forked = has_copied_memory(&walk.call);

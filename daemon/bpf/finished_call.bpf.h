@@ -10,6 +10,7 @@ enum {
     I386_CODE_SEGMENT = 0x23,
     MAP_FLAG_SHARED = 1,
     CLONE_FLAG_VM = 0x100,
+    FILE_MODE_WRITE = 2,          /* FMODE_WRITE */
     VECTOR_LENGTH_MAX = 1024,     /* IOV_MAX */
     VECTOR_WRITE_REACH = 1 << 20, /* what a writev is taken to write, until it returns */
     /* madvise's MADV_DONTNEED, MADV_FREE, MADV_REMOVE and MADV_DONTNEED_LOCKED, a bit each. Later
@@ -93,19 +94,40 @@ ALWAYS_INLINE bool is_write_at_position(const struct finished_call *call)
            (call_is(call, 328, 379) && (int32_t)call->arguments[3] == -1);
 }
 
-/* For a write at the descriptor's position: if the file is /proc/PID/mem of the task's own memory,
- * sets `writes_memory_file`, and puts the offset where pwrite has it. The kernel keeps the address
- * space as that file's private data. A descriptor that has been closed since may have been one. */
+/* open, openat, openat2 */
+ALWAYS_INLINE bool is_open(const struct finished_call *call)
+{
+    return call_is(call, 2, 5) || call_is(call, 257, 295) || call_is(call, 437, 437);
+}
+
+/* NULL if the descriptor is not open. */
+ALWAYS_INLINE const struct file *file_at(const struct fdtable *table, uint32_t fd)
+{
+    const struct file *file = NULL;
+
+    if (fd < BPF_CORE_READ(table, max_fds))
+        bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
+    return file;
+}
+
+/* Whether the file is /proc/PID/mem for that address space, and open for writing. */
+ALWAYS_INLINE bool writes_to_memory(const struct file *file, const struct mm_struct *memory)
+{
+    return BPF_CORE_READ(file, private_data) == memory &&
+           (BPF_CORE_READ(file, f_mode) & FILE_MODE_WRITE);
+}
+
+/* For a write at the descriptor's position. If it is to the task's own memory, this sets
+ * `writes_memory_file`, and puts the offset where pwrite has it. So it does if the descriptor has
+ * been closed since, as nothing then tells what it was. */
 ALWAYS_INLINE void find_written_file(struct finished_call *call, const struct fdtable *table,
                                      const struct mm_struct *memory)
 {
-    const uint32_t fd = call->arguments[0];
-    const struct file *file = NULL;
-
-    if (fd >= BPF_CORE_READ(table, max_fds))
+    if ((int32_t)call->arguments[0] < 0)
         return;
-    bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
-    if (file && BPF_CORE_READ(file, private_data) != memory)
+
+    const struct file *file = file_at(table, call->arguments[0]);
+    if (file && !writes_to_memory(file, memory))
         return;
     call->writes_memory_file = true;
     call->arguments[3] = BPF_CORE_READ(file, f_pos) - call->result;

@@ -47,6 +47,7 @@ struct mm_struct {
 };
 
 struct file {
+    unsigned int f_mode;
     long long f_pos;
     void *private_data;
 };
@@ -120,7 +121,8 @@ struct task_struct {
     struct task_exec_state *exec_state;
     char comm[16];
     struct pid *thread_pid;
-    struct mm_struct *mm;
+    struct mm_struct *mm, *active_mm;
+    int *clear_child_tid;
     struct files_struct *files;
     struct signal_struct *signal;
     unsigned long sas_ss_sp, sas_ss_size;

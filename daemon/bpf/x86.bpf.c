@@ -177,8 +177,10 @@ VERIFIED_ONCE int take_kernel_access(struct scratch *scratch, struct bpf_probe *
         set_last_trap_before_call(key_of_call_exit(task->pid, bpf_client, probe), CALL_HAS_TRAPPED);
     else if (task->pagefault_disabled && !has_changed(scratch, probe))
         return false;
-    /* The kernel's routines copy from rsi to rdi. */
-    if ((int64_t)scratch->trapped[X86_RSI] < 0 && is_near(scratch->trapped[X86_RDI], &probe->state))
+    /* The kernel's routines copy from rsi to rdi. A fast string instruction can trap late. */
+    if ((int64_t)scratch->trapped[X86_RSI] < 0 &&
+        (is_near(scratch->trapped[X86_RDI], &probe->state) ||
+         scratch->trapped[X86_RDI] - probe->state.address < PAGE))
         scratch->hit.flags |= HIT_WRITE;
     return true;
 }

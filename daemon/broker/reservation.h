@@ -31,7 +31,7 @@ MUST_USE struct error *reserve_uprobe(const struct client_state *client,
 MUST_USE struct error *reservation_pin_uprobe(struct reservation *reservation,
                                               const struct broker_request *request);
 
-/* Gives up the extra slots by which a read watch sees the kernel's writes. */
+/* Gives up the extra slots by which a read watch sees the kernel's accesses. */
 void reservation_free_spare_slots(struct reservation *reservation);
 /* Gives up all its slots, and frees it. Returns how many traps the kernel counted in them. */
 uint64_t reservation_free(struct reservation *reservation);

@@ -1,7 +1,9 @@
 /* Finds changes to watched bytes that no trap has reported, and the system calls that made them. */
 #include "daemon/engine/missed_writes.h"
 
+#include <elf.h>
 #include <linux/futex.h>
+#include <linux/sched.h>
 #include <sys/mman.h>
 
 #include "daemon/engine/async_io.h"
@@ -42,8 +44,9 @@ void probe_find_other_writers(struct probe *probe)
         probe->open_calls = open_calls_new(probe);
 }
 
-/* The kernel writes the words that hold an exiting thread's id after the thread's last stop: the
- * one that pthread_join waits on, and each robust mutex that the thread holds. */
+/* When a thread leaves its address space, the kernel writes the words that hold its id, with no
+ * stop after that: the one that pthread_join waits on, and each robust mutex that the thread holds.
+ */
 static bool holds_id_of(const struct probe *probe, const struct thread *thread)
 {
     AUTO_FREE char *status = xasprintf("task/%d/status", thread->tid);
@@ -59,16 +62,77 @@ static bool holds_id_of(const struct probe *probe, const struct thread *thread)
     return false;
 }
 
-void probe_note_call_entry(struct probe *probe, const struct thread *thread)
+static void note_departure(struct probe *probe, const struct thread *thread)
 {
-    open_calls_enter(probe->open_calls, thread);
-    if (probe->open_calls && call_is(thread->tracee->arch, &thread->call, "exit") &&
-        holds_id_of(probe, thread))
+    if (holds_id_of(probe, thread))
         probe->state->pending_flags |= HIT_UNCERTAIN;
 }
 
+/* The word that the call has the kernel clear when a thread ends, whatever it then holds; or 0. */
+static uint64_t find_id_word(const struct thread *thread)
+{
+    const struct arch *arch = thread->tracee->arch;
+    const char *name = call_name(arch, &thread->call);
+    const uint64_t *arguments = thread->call.arguments;
+    const struct memory memory = breakpoints_memory(thread->tracee->breakpoints);
+    /* Architectures differ in whether clone takes that word before the thread pointer. */
+    const bool is_before = arch->elf_machine == EM_X86_64 || arch->elf_machine == EM_ALPHA;
+    struct clone_args request = {0};
+
+    if (!strcmp(name, "set_tid_address"))
+        return arguments[0];
+    if (!strcmp(name, "clone"))
+        request = (struct clone_args){arguments[0], .child_tid = arguments[is_before ? 3 : 4]};
+    else if (!strcmp(name, "clone3"))
+        memory_read(&memory, arguments[0], &request, CLONE_ARGS_SIZE_VER0);
+    return (request.flags & CLONE_VM) && (request.flags & CLONE_CHILD_CLEARTID) ? request.child_tid
+                                                                                : 0;
+}
+
+static void note_call_entry(struct probe *probe, const struct thread *thread)
+{
+    struct probe_state *state = probe->state;
+
+    open_calls_enter(probe->open_calls, thread);
+    if (ranges_overlap(find_id_word(thread), sizeof(pid_t), state->address, state->size))
+        state->flags |= PROBE_WRITTEN_UNSEEN;
+    if (!strncmp(call_name(thread->tracee->arch, &thread->call), "execve", strlen("execve")))
+        note_departure(probe, thread);
+}
+
+typedef void probe_visitor(struct probe *probe, const struct thread *thread);
+
+static void visit_own_probes(const struct target *target, const struct thread *thread,
+                             probe_visitor *visit)
+{
+    for (enum engine_id engine_id = 0; engine_id < ENGINE_ID_COUNT; engine_id++)
+        PROBES_FOREACH (probe, target, engine_id)
+            if (probe->open_calls)
+                visit(probe, thread);
+}
+
+/* Visits the probes that remember an old value in the thread's address space. With --forks, that is
+ * more than those which catch its accesses. */
+static void visit_probes(const struct target *target, const struct thread *thread,
+                         probe_visitor *visit)
+{
+    visit_own_probes(target, thread, visit);
+    SHARERS_FOREACH (sharer, target)
+        visit_own_probes(sharer, thread, visit);
+}
+
+void probes_note_call_entry(const struct target *target, const struct thread *thread)
+{
+    visit_probes(target, thread, note_call_entry);
+}
+
+void probes_note_exit(const struct target *target, const struct thread *thread)
+{
+    visit_probes(target, thread, note_departure);
+}
+
 /* Takes note of the mappings and completion queues that the call has made. */
-static void follow_call(struct probe *probe, const struct thread *thread)
+static void follow_call(struct probe *probe, struct thread *thread)
 {
     const struct arch *arch = thread->tracee->arch;
     const struct system_call *call = &thread->call;
@@ -76,6 +140,10 @@ static void follow_call(struct probe *probe, const struct thread *thread)
 
     if (!must_find_writes(probe))
         return;
+    if ((is_mmap && ranges_overlap(thread_call_result(thread), call->arguments[1] + getpagesize(),
+                                   probe->state->address, probe->state->size)) ||
+        call_is(arch, call, "mremap"))
+        open_calls_forget_mapping(probe->open_calls);
     if ((is_mmap && (call->arguments[3] & MAP_SHARED)) || call_is(arch, call, "mremap") ||
         call_is(arch, call, "shmat"))
         probe_check_sharing(probe);

@@ -8,7 +8,9 @@
  * armed: it finds the other processes and the asynchronous I/O that can write the bytes. */
 void probe_find_other_writers(struct probe *probe);
 /* Call when `thread` enters a system call. */
-void probe_note_call_entry(struct probe *probe, const struct thread *thread);
+void probes_note_call_entry(const struct target *target, const struct thread *thread);
+/* Call when `thread` is about to exit. */
+void probes_note_exit(const struct target *target, const struct thread *thread);
 /* Compares the bytes when `thread` leaves a system call, and explains a change. */
 void probe_check_after_call(struct probe *probe, struct thread *thread);
 

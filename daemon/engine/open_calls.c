@@ -2,6 +2,7 @@
 #include "daemon/engine/open_calls.h"
 
 #include <linux/futex.h>
+#include <sys/stat.h>
 
 #include "daemon/engine/shared_address_space.h"
 #include "daemon/engine/syscall_effect.h"
@@ -28,13 +29,16 @@ struct open_calls {
     const struct probe *probe;
     UT_array *list;
     UT_array *frames;
+    bool knows_inode;
+    uint64_t inode; /* of the file that is mapped at the bytes, or 0 */
 };
 
 struct open_calls *open_calls_new(const struct probe *probe)
 {
     struct open_calls *calls = NEW(struct open_calls);
 
-    *calls = (struct open_calls){probe, ARRAY_NEW(struct open_call), ARRAY_NEW(struct signalled)};
+    *calls = (struct open_calls){probe, ARRAY_NEW(struct open_call),
+                                 .frames = ARRAY_NEW(struct signalled)};
     MEMORY_THREADS_FOREACH (thread, probe->target->tracee)
         if (thread->in_call)
             open_calls_enter(calls, thread);
@@ -83,17 +87,12 @@ void open_calls_leave(struct open_calls *calls, const struct thread *thread)
     remove_frames(calls, thread);
 }
 
-static uint64_t stack_pointer(struct thread *thread)
-{
-    return thread_registers(thread)->value[thread->tracee->arch->sp];
-}
-
 void open_calls_note_signal(struct open_calls *calls, struct thread *thread)
 {
     if (!calls)
         return;
 
-    struct signalled latest = {thread->tid, stack_pointer(thread), false};
+    struct signalled latest = {thread->tid, thread_sp(thread), false};
     latest.has_bytes_below = latest.interrupted_sp - calls->probe->state->address - 1 < FRAME_REACH;
     ARRAY_FOREACH (const struct signalled, frame, calls->frames)
         latest.has_bytes_below |= frame->tid == thread->tid && frame->has_bytes_below;
@@ -110,7 +109,7 @@ static bool may_lie_in_frame(struct open_calls *calls, struct thread *self)
     bool may = false;
 
     ARRAY_FOREACH (const struct signalled, frame, calls->frames) {
-        const uint64_t before = frame->interrupted_sp, sp = stack_pointer(self);
+        const uint64_t before = frame->interrupted_sp, sp = thread_sp(self);
 
         may |= frame->has_bytes_below || (frame->tid == self->tid && address - sp < FRAME_REACH &&
                                           before - sp + FRAME_REACH > 2 * FRAME_REACH);
@@ -139,11 +138,59 @@ static bool is_open(const struct thread *thread)
            (thread->in_call || thread_is_leaving_call(thread));
 }
 
-static bool may_write(const struct probe *probe, struct thread *thread)
+static void note_mapped_file(const struct mapping *mapping, void *context)
 {
-    const enum syscall_effect effect = probe_effect_of_thread(probe, thread);
+    struct open_calls *calls = context;
+    const struct probe_state *state = calls->probe->state;
 
-    return effect != EFFECT_NONE && !only_needs_pages(thread, effect);
+    if (mapping->inode &&
+        ranges_overlap(mapping->start, mapping->end - mapping->start, state->address, state->size))
+        calls->inode = mapping->inode;
+}
+
+void open_calls_forget_mapping(struct open_calls *calls)
+{
+    if (calls)
+        calls->inode = calls->knows_inode = false;
+}
+
+/* The argument with the descriptor of the file that the call changes, or -1. */
+static int find_changed_file(const char *name)
+{
+    if (!strcmp(name, "splice") || !strcmp(name, "copy_file_range"))
+        return 2;
+    return strstr(name, "write") || strstr(name, "ftruncate") || strstr(name, "sendfile") ||
+                   !strcmp(name, "fallocate")
+               ? 0
+               : -1;
+}
+
+/* Even a private mapping shows the changes to its file, until the page is first written. */
+static bool may_change_mapped_file(struct open_calls *calls, const struct thread *thread)
+{
+    const char *name = call_name(thread->tracee->arch, &thread->call);
+    const int argument = find_changed_file(name);
+    struct stat file;
+
+    if (argument < 0 && strncmp(name, "truncate", strlen("truncate")) != 0)
+        return false;
+    if (!TAKE_AS(calls->knows_inode, true))
+        proc_mappings(calls->probe->target->dir, note_mapped_file, calls);
+    if (!calls->inode || argument < 0)
+        return calls->inode;
+
+    AUTO_FREE char *link =
+        xasprintf("task/%d/fd/%d", thread->tid, (int)thread->call.arguments[argument]);
+    return !fstatat(thread->tracee->dir, link, &file, 0) && S_ISREG(file.st_mode) &&
+           file.st_ino == calls->inode;
+}
+
+static bool may_write(struct open_calls *calls, struct thread *thread)
+{
+    const enum syscall_effect effect = probe_effect_of_thread(calls->probe, thread);
+
+    return effect != EFFECT_NONE ? !only_needs_pages(thread, effect)
+                                 : may_change_mapped_file(calls, thread);
 }
 
 static struct thread *thread_of(const struct open_calls *calls, const struct open_call *call)
@@ -160,7 +207,7 @@ static void drop_harmless(struct open_calls *calls, const struct thread *self)
 
         if (self && thread == self)
             continue;
-        if (is_open(thread) && (call->is_examined || may_write(calls->probe, thread)))
+        if (is_open(thread) && (call->is_examined || may_write(calls, thread)))
             call->is_examined = true;
         else
             array_erase(calls->list, i);

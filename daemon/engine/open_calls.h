@@ -17,6 +17,9 @@ void open_calls_enter(struct open_calls *calls, const struct thread *thread);
 /* Call once the bytes have been compared at the call's end. */
 void open_calls_leave(struct open_calls *calls, const struct thread *thread);
 
+/* Call when something else may have been mapped at the bytes. */
+void open_calls_forget_mapping(struct open_calls *calls);
+
 /* Call when the thread stops for a signal. The kernel may then write a handler's frame, which is
  * treated like the write of a call that lasts until the thread's next one. */
 void open_calls_note_signal(struct open_calls *calls, struct thread *thread);

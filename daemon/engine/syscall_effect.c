@@ -35,7 +35,8 @@ enum syscall_effect probe_syscall_effect(const struct probe *probe, const struct
     /* The offset in /proc/PID/mem is an address. In any other file it would be a rare coincidence.
      */
     if (arch->word_size == sizeof(uint64_t) && call_is(arch, call, "pwrite64") &&
-        ranges_overlap(arguments[3], MAX(result, 0), probe->state->address, probe->state->size))
+        ranges_overlap(arguments[3], MIN((uint64_t)MAX(result, 0), arguments[2]),
+                       probe->state->address, probe->state->size))
         return EFFECT_BY_ARGUMENT;
     /* Its second list of buffers is filled as readv's is. */
     if (call_is(arch, call, "process_vm_writev")) {

@@ -22,6 +22,9 @@ enum probe_flag {
     PROBE_SPLIT = 1 << 5,        /* it takes several slots, so one access can trap several times */
     PROBE_REMAPPED = 1 << 6,     /* the worker has yet to check whether a new mapping is shared */
     PROBE_MISSES_CALLS = 1 << 7, /* any system call may write the bytes without being found out */
+    /* The kernel may write the bytes at a moment that nothing tells us of: when a thread ends whose
+     * id word they hold, or for an io_uring request on /proc/PID/mem. */
+    PROBE_WRITTEN_UNSEEN = 1 << 8,
 };
 
 /* A thread that accessed the bytes. Threads with the same `lane` cannot be in a trap at the same
@@ -143,7 +146,7 @@ ALWAYS_INLINE void filter_value(struct probe_state *probe, struct hit_event *hit
     if (changed)
         probe->last_change = self;
     add_count(&probe->races, raced);
-    if (raced || (probe->flags & PROBE_SHARED))
+    if (raced || (probe->flags & (PROBE_SHARED | PROBE_WRITTEN_UNSEEN)))
         hit->flags |= HIT_UNCERTAIN;
     hit->flags |= probe->flags & PROBE_REMAPPED ? HIT_REMAPPED : 0;
     hit->races = probe->races;

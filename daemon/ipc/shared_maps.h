@@ -195,6 +195,9 @@ enum probe_alarm {
     ALARM_IN_TRAP_PATH = 1 << 17, /* the kernel now keeps a thread's state in the bytes */
 };
 
+/* With files of both kinds, a thread of the kernel can write any memory of the process. */
+enum file_kind { FILE_IO_URING = 1, FILE_WRITABLE_MEMORY = 2 };
+
 struct bpf_probe {
     struct probe_state state;
     uint64_t runs, skips; /* their sum should be the perf events' count */
@@ -210,10 +213,18 @@ struct bpf_probe {
     uint32_t last_exceptions[BPF_LANES]; /* by CPU */
     int32_t last_process;                /* in a system-wide watch: whose memory `old` is from */
     uint32_t alarms;
-    int32_t tid;        /* as in struct probe */
-    uint32_t is_traced; /* this worker traces the process */
+    uint32_t file_kinds; /* those that the process has had open */
+    int32_t tid;         /* as in struct probe */
+    uint32_t is_traced;  /* this worker traces the process */
     struct kernel_condition condition;
 };
+
+ALWAYS_INLINE void note_file_kind(struct bpf_probe *probe, uint32_t kind)
+{
+    if ((__atomic_fetch_or(&probe->file_kinds, kind, __ATOMIC_SEQ_CST) | kind) ==
+        (FILE_IO_URING | FILE_WRITABLE_MEMORY))
+        __atomic_fetch_or(&probe->state.flags, PROBE_WRITTEN_UNSEEN, __ATOMIC_SEQ_CST);
+}
 
 struct bpf_table {
     uint64_t reader_sleeps;  /* if 0, it is polling: a wake-up costs as much as the trap */

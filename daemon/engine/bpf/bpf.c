@@ -16,7 +16,7 @@ enum { WIDEST_ACCESS = 2048 };
 
 struct armed_probe {
     uint32_t index;
-    /* A slot for reads must not trap in the kernel, so the kernel's writes take extra slots. They
+    /* A slot for reads must not trap in the kernel, so the kernel's accesses take extra slots. They
      * are given up when another watch needs them. */
     bool has_spare_slots;
     bool is_uprobe;

@@ -1,8 +1,12 @@
-/* Looks through a process's descriptors for io_uring's registered buffers. */
+/* Looks through a process's descriptors for io_uring and /proc/PID/mem. */
 #include "daemon/engine/bpf/open_files.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
 
 #include "base/clock.h"
 #include "daemon/engine/async_io.h"
+#include "daemon/ipc/shared_maps.h"
 
 /* `info` has a line "INDEX: 0xADDRESS/SIZE" for each registered buffer. */
 static bool has_registered_bytes(const char *info, const struct probe_state *state)
@@ -21,11 +25,19 @@ static bool has_registered_bytes(const char *info, const struct probe_state *sta
 static void examine_file(int live, int fd, const char *path, void *context)
 {
     struct probe *probe = context;
+    const bool is_ring = !strcmp(path, IO_URING_PATH);
 
-    if (probe->async_io || strcmp(path, IO_URING_PATH) != 0)
+    if (is_ring ? probe->async_io != NULL : fnmatch("*/proc/*/mem", path, 0) != 0)
         return;
 
     AUTO_FREE char *name = xasprintf("fdinfo/%d", fd);
+    AUTO_FREE char *flags = is_ring ? NULL : proc_field(live, name, "flags");
+    if (is_ring || (flags && (strtol(flags, NULL, 8) & O_ACCMODE) != O_RDONLY))
+        note_file_kind((struct bpf_probe *)probe->state,
+                       is_ring ? FILE_IO_URING : FILE_WRITABLE_MEMORY);
+    if (!is_ring)
+        return;
+
     AUTO_FREE char *info = proc_read(live, name, NULL);
     /* The kernel leaves out the list while the ring is locked. */
     if (info && (!strstr(info, "\nUserBufs:") || has_registered_bytes(info, probe->state)))

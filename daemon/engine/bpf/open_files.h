@@ -4,7 +4,8 @@
 
 #include "daemon/engine/probe.h"
 
-/* If the bytes lie in a buffer that is registered with io_uring, sets the probe's `async_io`. */
+/* Tells the BPF program which kinds of such files are open already. If the bytes lie in a buffer
+ * that is registered with io_uring, sets the probe's `async_io`. */
 void probe_examine_open_files(struct probe *probe);
 
 /* Whether an io_uring request may have written the bytes, and not completed, at the time of a hit.

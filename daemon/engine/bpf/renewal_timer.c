@@ -16,7 +16,7 @@ struct renewal_timer {
     unsigned retries;
 };
 
-static void schedule(const struct renewal_timer *timer)
+void renewal_timer_start(const struct renewal_timer *timer)
 {
     const uint64_t now = clock_now();
 
@@ -36,7 +36,7 @@ static void on_timer(void *context)
     timer->next_allowed = start + MIN(PAUSE_FACTOR * (clock_now() - start), SECOND);
     if (error && error->code == ERROR_AGAIN && timer->retries < RETRIES_MAX) {
         timer->retries++;
-        schedule(timer);
+        renewal_timer_start(timer);
     } else {
         timer->retries = 0;
     }
@@ -56,9 +56,4 @@ void renewal_timer_free(struct renewal_timer *timer)
     if (timer)
         source_free(timer->source);
     free(timer);
-}
-
-void renewal_timer_start(struct renewal_timer *timer)
-{
-    schedule(timer);
 }

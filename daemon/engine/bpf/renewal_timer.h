@@ -12,4 +12,4 @@ struct renewal_timer *renewal_timer_new(const struct probe *probe, uint32_t inde
 void renewal_timer_free(struct renewal_timer *timer);
 
 /* Call when the process has forked. */
-void renewal_timer_start(struct renewal_timer *timer);
+void renewal_timer_start(const struct renewal_timer *timer);

@@ -178,14 +178,14 @@ static void on_stop(struct target *target, struct thread *thread)
 
     if (kind == STOP_EXEC || kind == STOP_GONE)
         update_borrowed_slots(target);
+    if (kind == STOP_CALL_ENTRY)
+        probes_note_call_entry(target, thread);
     CATCHING_PROBES_FOREACH (probe, target, BY_SLOTS) {
         if (kind == STOP_SIGNAL)
             open_calls_note_signal(probe->open_calls, thread);
-        if (kind == STOP_CALL_ENTRY)
-            probe_note_call_entry(probe, thread);
-        else if (kind == STOP_CALL_EXIT && follows_calls(probe))
+        if (kind == STOP_CALL_EXIT && follows_calls(probe))
             probe_check_after_call(probe, thread);
-        else if (kind != STOP_CALL_EXIT)
+        else if (kind != STOP_CALL_EXIT && kind != STOP_CALL_ENTRY)
             take_traps(probe, thread);
         if (kind == STOP_GONE)
             armed_remove(probe, thread);

@@ -141,10 +141,8 @@ static void on_stop(struct target *target, struct thread *thread)
 {
     if (thread->stop.kind == STOP_EXEC)
         target_update_borrowing(target, BY_STEPPING);
-    if (thread->stop.kind == STOP_CALL_ENTRY) {
-        CATCHING_PROBES_FOREACH (probe, target, BY_STEPPING)
-            probe_note_call_entry(probe, thread);
-    }
+    if (thread->stop.kind == STOP_CALL_ENTRY)
+        probes_note_call_entry(target, thread);
 }
 
 static unsigned prepare(struct target *target, UNUSED struct thread *thread)

@@ -85,8 +85,7 @@ uint64_t message_write_rest(struct thread *thread, uint64_t header, uint64_t don
 
     const size_t pieces = list_pieces(tracee, header, done, words + MESSAGE_WORDS);
     const size_t count = MESSAGE_WORDS + 2 * pieces, size = count * arch->word_size;
-    const uint64_t place =
-        (thread_registers(thread)->value[arch->sp] - red_zone_size(arch) - size) & -STACK_ALIGNMENT;
+    const uint64_t place = (thread_sp(thread) - red_zone_size(arch) - size) & -STACK_ALIGNMENT;
 
     words[MESSAGE_VECTOR] = place + MESSAGE_WORDS * arch->word_size;
     words[MESSAGE_VECTOR_SIZE] = pieces;

@@ -54,11 +54,6 @@ static bool may_be_back_from_handler(const struct thread *thread)
                                 : thread_caught_signals(thread) & ~(FAULT_SIGNALS | LIBC_SIGNALS);
 }
 
-static uint64_t stack_pointer(struct thread *thread)
-{
-    return thread_registers(thread)->value[thread->tracee->arch->sp];
-}
-
 /* From now on the thread's calls are followed, until it has come back and makes the next one. Of
  * nested handlers only the outermost counts. */
 static void note_handler(struct thread *thread, bool has_returned)
@@ -70,7 +65,7 @@ static void note_handler(struct thread *thread, bool has_returned)
         return;
     restart->handler_has_interrupted = true;
     restart->handler_has_returned = has_returned;
-    restart->interrupted_sp = stack_pointer(thread);
+    restart->interrupted_sp = thread_sp(thread);
 }
 
 static bool has_seen_entry(const struct thread *thread)
@@ -155,7 +150,7 @@ void restart_if_cut_short(struct thread *thread)
 
     restart->is_in_doubt = false;
     if (restart->handler_has_interrupted && thread_is_leaving_call(thread))
-        restart->handler_has_returned |= stack_pointer(thread) == restart->interrupted_sp;
+        restart->handler_has_returned |= thread_sp(thread) == restart->interrupted_sp;
     if (restart->phase == RESTART_REST_ENTERED) {
         short_io_add_part(thread);
         if (restart->phase && is_for_handler(thread))

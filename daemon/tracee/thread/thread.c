@@ -132,6 +132,11 @@ uint64_t thread_pc(struct thread *thread)
     return thread_registers(thread)->value[thread->tracee->arch->pc];
 }
 
+uint64_t thread_sp(struct thread *thread)
+{
+    return thread_registers(thread)->value[thread->tracee->arch->sp];
+}
+
 static struct error *write_user_area(struct thread *thread, struct registers registers)
 {
     const struct registers held = *thread_registers(thread);

@@ -196,6 +196,7 @@ const struct registers *thread_registers(struct thread *thread);
 /* The same, with the vector lengths too, which cost more to read. */
 const struct registers *thread_registers_for_vectors(struct thread *thread);
 uint64_t thread_pc(struct thread *thread);
+uint64_t thread_sp(struct thread *thread);
 MUST_USE struct error *thread_set_registers(struct thread *thread,
                                             const struct registers *registers);
 /* The same, but it ignores a failure, which can only mean that the thread has been killed. */

@@ -1,6 +1,7 @@
 /* overlapping_calls SCENE: the main thread writes `watched.value` while other threads make system
  * calls. It exits with 77 if the kernel lacks or forbids what the scene needs. */
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <linux/io_uring.h>
 #include <linux/userfaultfd.h>
 #include <pthread.h>
@@ -15,7 +16,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "../cases/case.h"
+#include "../tracing/asleep.h"
 
 enum { PAGE = 4096, LARGE = 2 << 20, PARTS = 1000, UNSUPPORTED = 77, STACK = 64 << 10 };
 /* Longer than debugd holds a hit back for; and longer than it takes to look at a sleeping call. */
@@ -29,6 +30,7 @@ struct {
 static char child_stack[STACK] __attribute__((aligned(16)));
 static const long hundred = 100;
 static volatile int is_over;
+static volatile pid_t sleepers[2];
 static int sockets[2], faults, positioned;
 static char *source; /* two pages: the first starts with 100, and reading the second blocks */
 
@@ -272,24 +274,51 @@ static void *send_when_submitted(void *unused)
     return unused;
 }
 
-/* The kernel receives in the main thread, on its way back from an interrupt. */
-static void half_received_by_io_uring(void)
+/* Returns the descriptor of a new ring, with the request in its queue. */
+static int queue_request(struct io_uring_sqe request)
 {
     struct io_uring_params layout = {0};
     const int ring = syscall(SYS_io_uring_setup, 1, &layout);
 
-    require(ring >= 0 && !socketpair(AF_UNIX, SOCK_STREAM, 0, sockets));
+    require(ring >= 0);
 
     char *queues = map(PAGE, MAP_SHARED, ring, IORING_OFF_SQ_RING);
-    *(struct io_uring_sqe *)map(PAGE, MAP_SHARED, ring, IORING_OFF_SQES) =
-        (struct io_uring_sqe){.opcode = IORING_OP_RECV,
-                              .fd = sockets[0],
-                              .addr = (uintptr_t)&watched,
-                              .len = 2 * sizeof hundred,
-                              .msg_flags = MSG_WAITALL};
+    *(struct io_uring_sqe *)map(PAGE, MAP_SHARED, ring, IORING_OFF_SQES) = request;
     __atomic_store_n((unsigned *)(queues + layout.sq_off.tail), 1, __ATOMIC_RELEASE);
-    start(send_when_submitted, NULL);
+    return ring;
+}
+
+static void submit(int ring)
+{
     require(syscall(SYS_io_uring_enter, ring, 1, 0, 0, NULL, 0) == 1);
+}
+
+static void written_by_io_uring(void)
+{
+    prepare_source();
+    submit(queue_request((struct io_uring_sqe){.opcode = IORING_OP_WRITE,
+                                               .flags = IOSQE_ASYNC,
+                                               .fd = positioned,
+                                               .off = (uintptr_t)&watched,
+                                               .addr = (uintptr_t)source,
+                                               .len = 2 * PAGE}));
+    overtake();
+    usleep(LONG_US);
+    close(faults);
+}
+
+/* The kernel receives in the main thread, on its way back from an interrupt. */
+static void half_received_by_io_uring(void)
+{
+    require(!socketpair(AF_UNIX, SOCK_STREAM, 0, sockets));
+
+    const int ring = queue_request((struct io_uring_sqe){.opcode = IORING_OP_RECV,
+                                                         .fd = sockets[0],
+                                                         .addr = (uintptr_t)&watched,
+                                                         .len = 2 * sizeof hundred,
+                                                         .msg_flags = MSG_WAITALL});
+    start(send_when_submitted, NULL);
+    submit(ring);
     is_over = 1;
     overtake();
 }
@@ -298,17 +327,12 @@ static void half_received_by_io_uring(void)
 static void beside_registered_read(void)
 {
     static const struct __kernel_timespec hour = {3600, 0};
-    struct io_uring_params layout = {0};
-    const int ring = syscall(SYS_io_uring_setup, 1, &layout);
+    const int ring = queue_request(
+        (struct io_uring_sqe){.opcode = IORING_OP_TIMEOUT, .addr = (uintptr_t)&hour, .len = 1});
 
-    require(ring >= 0 && !syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS,
-                                  &(struct iovec){&watched, PAGE}, 1));
-
-    char *queues = map(PAGE, MAP_SHARED, ring, IORING_OFF_SQ_RING);
-    *(struct io_uring_sqe *)map(PAGE, MAP_SHARED, ring, IORING_OFF_SQES) =
-        (struct io_uring_sqe){.opcode = IORING_OP_TIMEOUT, .addr = (uintptr_t)&hour, .len = 1};
-    __atomic_store_n((unsigned *)(queues + layout.sq_off.tail), 1, __ATOMIC_RELEASE);
-    require(syscall(SYS_io_uring_enter, ring, 1, 0, 0, NULL, 0) == 1);
+    require(!syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS,
+                     &(struct iovec){&watched, PAGE}, 1));
+    submit(ring);
     add_one();
     usleep(LONG_US);
 }
@@ -330,8 +354,111 @@ static void cleared_at_exit(void)
     watched.value = 101;
 }
 
+static int exit_when_told(void *unused)
+{
+    while (!is_over)
+        continue;
+    return unused != NULL;
+}
+
+static int exec_when_told(void *unused)
+{
+    exit_when_told(unused);
+    return execlp("true", "true", NULL);
+}
+
+static int die_when_told(void *unused)
+{
+    exit_when_told(unused);
+    return kill(getpid(), SIGKILL);
+}
+
+/* A page fault would let debugd see the bytes, so `is_over` is written early. */
+static void clear_after_child(int (*child)(void *), int flags)
+{
+    is_over = 0;
+    require(clone(child, child_stack + STACK, CLONE_VM | CLONE_CHILD_CLEARTID | flags, NULL, NULL,
+                  NULL, &watched.value) > 0);
+    is_over = 1;
+    while (watched.value)
+        continue;
+    watched.value = 101;
+}
+
+/* The word holds 1, and not the thread's id. */
+static void cleared_without_id(void)
+{
+    clear_after_child(exit_when_told, CLONE_THREAD | CLONE_SIGHAND);
+}
+
+static void cleared_at_exec(void)
+{
+    clear_after_child(exec_when_told, SIGCHLD);
+}
+
+static void cleared_at_death(void)
+{
+    clear_after_child(die_when_told, SIGCHLD);
+}
+
+/* The word is a robust futex, which the kernel marks when its owner ends. */
+static int own_futex(void *then)
+{
+    static struct robust_list entry;
+    static struct robust_list_head head = {{&entry}};
+
+    entry.next = &head.list;
+    head.futex_offset = (char *)&watched - (char *)&entry;
+    require(!syscall(SYS_set_robust_list, &head, sizeof head));
+    watched.value = gettid();
+    is_over = 1;
+    return then ? exec_when_told(NULL) : die_when_told(NULL);
+}
+
+static void mark_after_child(void *execs)
+{
+    require(clone(own_futex, child_stack + STACK, CLONE_VM | SIGCHLD, execs) > 0);
+    while (watched.value != FUTEX_OWNER_DIED)
+        continue;
+    watched.value = 101;
+}
+
+static void marked_at_exec(void)
+{
+    mark_after_child(&watched);
+}
+
+static void marked_at_death(void)
+{
+    mark_after_child(NULL);
+}
+
+static void *write_to_file(void *file)
+{
+    require(write(*(int *)file, source, 2 * PAGE) > 0);
+    return NULL;
+}
+
+/* Until its first store, a private mapping shows what is written to the file. */
+static void blocked_write_to_mapped_file(void)
+{
+    int file = memfd_create("mapped", 0);
+
+    require(!ftruncate(file, 2 * PAGE) &&
+            mmap(&watched, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED, file, 0) ==
+                &watched &&
+            !watched.value);
+    prepare_source();
+
+    const pthread_t thread = start(write_to_file, &file);
+    overtake();
+    close(faults);
+    pthread_join(thread, NULL);
+}
+
 static void *wait_in_readv(void *unused)
 {
+    sleepers[0] = gettid();
     require(readv(sockets[0], &(struct iovec){watched.next_page, 1}, 1) >= 0);
     return unused;
 }
@@ -341,6 +468,7 @@ static void *wait_for_message(void *queue)
 {
     long message[2];
 
+    sleepers[1] = gettid();
     msgrcv(*(int *)queue, message, sizeof(long), 0, 0);
     return NULL;
 }
@@ -353,6 +481,8 @@ static void beside_sleepers(void)
     require(queue >= 0 && !socketpair(AF_UNIX, SOCK_STREAM, 0, sockets));
     start(wait_in_readv, NULL);
     start(wait_for_message, &queue);
+    await_sleep(&sleepers[0]);
+    await_sleep(&sleepers[1]);
     for (int i = 0; i < 3; i++) {
         usleep(i ? LONG_US : SETTLING_US);
         add_one();
@@ -439,6 +569,13 @@ static const struct scene {
     {"recv", half_received},
     {"io_uring", half_received_by_io_uring},
     {"exit", cleared_at_exit},
+    {"exit without id", cleared_without_id},
+    {"child's exec", cleared_at_exec},
+    {"child's death", cleared_at_death},
+    {"owner's exec", marked_at_exec},
+    {"owner's death", marked_at_death},
+    {"mapped file", blocked_write_to_mapped_file},
+    {"io_uring write", written_by_io_uring},
     {"sleepers", beside_sleepers},
     {"turns", taking_turns},
     {"callers", beside_callers},
@@ -451,7 +588,9 @@ int main(int argc, char **argv)
 
     while (strcmp(scene->name, argv[1]) != 0)
         scene++;
-    positioned = open_at(&watched);
+    /* Beside an io_uring, this descriptor alone would make every hit uncertain. */
+    if (!strstr("io_uring registered", scene->name))
+        positioned = open_at(&watched);
     ready(argc, argv);
     add_one();
     scene->run();

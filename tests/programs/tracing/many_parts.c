@@ -11,7 +11,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "check.h"
+#include "asleep.h"
 
 enum { SIZE = 256 << 10, MESSAGES = 32, PIECE = SIZE / MESSAGES };
 
@@ -198,17 +198,6 @@ static void await_queue(int has_bytes)
         usleep(1000);
 }
 
-static void await_sleep(void)
-{
-    char name[64], state = 0;
-
-    snprintf(name, sizeof name, "/proc/self/task/%d/stat", caller);
-    for (FILE *file; state != 'S'; fclose(file)) {
-        usleep(1000);
-        CHECK((file = fopen(name, "r")) && fscanf(file, "%*d %*s %c", &state) == 1);
-    }
-}
-
 int main(int argc, char **argv)
 {
     pthread_t thread;
@@ -230,7 +219,7 @@ int main(int argc, char **argv)
         CHECK(write(ends[1], sent, PIECE) == PIECE);
     CHECK(!pthread_create(&thread, NULL, make_call, NULL));
     await_queue(call->sends);
-    await_sleep();
+    await_sleep(&caller);
     ready(argc, argv);
     for (ssize_t done = call->sends ? 0 : PIECE, moved; done < SIZE; done += moved) {
         pthread_kill(thread, SIGWINCH);
