@@ -24,7 +24,10 @@ def watch(ctl, compile_program, machine):
             pytest.skip("the bpf engine needs root")
         words = ["watch", "watched.value", "--json", "--engine", engine, "--at", "ready", *options]
         outcome = ctl.run(*words, "--", program, scene)
-        if outcome.status and subprocess.run(machine.command([program, scene])).returncode == UNSUPPORTED:
+        if (
+            outcome.status
+            and subprocess.run(machine.command([program, scene])).returncode == UNSUPPORTED
+        ):
             pytest.skip("this kernel does not allow that")
         return outcome.succeeded()
 
