@@ -32,6 +32,7 @@ static uintptr_t find_top(void)
     FILE *maps = fopen("/proc/self/maps", "r");
     char line[512];
 
+    CHECK(maps);
     while (fgets(line, sizeof line, maps) && !strstr(line, "[stack]"))
         continue;
     fclose(maps);
