@@ -33,6 +33,7 @@ def watch(ctl, program):
         outcome = ctl.run("watch", *words, *options, "--", program(name), scene)
         assert outcome.status == status, outcome.messages
         assert outcome.all("armed") and outcome.counts[2] == 0
+        assert "changed unseen" not in notices(outcome)
         return outcome
 
     return run
@@ -287,6 +288,7 @@ def test_real_programs_with_all_their_static_data_watched(ctl, machine, tmp_path
     assert outcome.output == subprocess.check_output(command, text=True)
     summary = json.loads((tmp_path / "sites").read_text().splitlines()[-1])
     assert summary["hits"] > 10 and not summary["lost"]
+    assert "changed unseen" not in outcome.messages + (tmp_path / "sites").read_text()
 
 
 def test_gdb_watches_and_steps_through_a_large_object(machine, compile_program):

@@ -193,6 +193,15 @@ def test_registers_and_memory_are_read_and_written(client, target):
     target.read_until("ready")
 
 
+def test_a_clients_own_write_to_a_protected_page_gets_no_notice(client, target):
+    spare = {"pid": target.pid, "address": target.symbols["spare"]}
+    watch = client.call("AddWatch", size=32, engine="pages", **spare)["watch"]
+    client.call("WriteMemory", bytes="00ff10", **spare)
+    client.call("RemoveWatch", watch=watch)
+    events = itertools.takewhile(lambda event: event["event"] != "ended", client.monitor())
+    assert not [event for event in events if "unseen" in str(event)]
+
+
 def test_a_breakpoint_is_hidden_from_reads_and_survives_writes(client, target):
     code = {"pid": target.pid, "address": target.symbols["tick"]}
     original = client.call("ReadMemory", size=16, **code)["bytes"]

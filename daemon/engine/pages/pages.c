@@ -384,6 +384,8 @@ static unsigned prepare(struct target *target, struct thread *thread)
     if (!table->open_pages)
         return NEED_CALLS;
     count_forced_step(space);
+    if (table->shared_pages)
+        robust_mutexes_renew_snapshots(space);
     return NEED_CALLS | NEED_STEP;
 }
 

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "daemon/engine/pages/checksums.h"
 #include "daemon/engine/pages/mapped_file.h"
 
 /* The kernel reads a mutex's link too, which libc keeps this close behind its word. */
@@ -133,6 +134,20 @@ void robust_mutexes_check(struct pages_space *space, struct pages_thread *task)
     ARRAY_FOREACH (const uint64_t, word, robust->words)
         protection_acquire_range(table, &robust->kept_open, *word, MUTEX_SIZE);
     tracee_freeze(task->thread->tracee, FREEZE_CODE);
+}
+
+void robust_mutexes_renew_snapshots(const struct pages_space *space)
+{
+    /* A call in progress needs the snapshot from before it began. */
+    for (const struct pages_thread *task = space->threads; task; task = task->hh.next)
+        if (task->acquired.pages)
+            return;
+    for (const struct pages_thread *task = space->threads; task; task = task->hh.next)
+        if (task->robust.kept_open.pages)
+            ARRAY_FOREACH (struct page *, page, task->robust.kept_open.pages)
+                if ((*page)->is_shared)
+                    checksums_accept(&space->table, *page, (*page)->address,
+                                     space->table.page_size);
 }
 
 /* `owner` is the thread's id as the program knows it. */

@@ -13,6 +13,9 @@ bool robust_mutexes_are_watched(const struct protection_table *table,
 void robust_mutexes_check(struct pages_space *space, struct pages_thread *task);
 /* Whether that is due since the thread, its list or the watched pages are new. */
 bool robust_mutexes_need_check(const struct pages_space *space, const struct pages_thread *task);
+/* Call before a step while pages are open. Other processes may have written the pages that are kept
+ * open, so this takes new snapshots of those. */
+void robust_mutexes_renew_snapshots(const struct pages_space *space);
 
 /* Call while the thread is stopped to exit. It can no longer be made to open the pages. */
 void robust_mutexes_abandon(const struct protection_table *table, const struct pages_thread *task);
