@@ -328,15 +328,14 @@ static long compare_more(uint32_t round __attribute__((unused)), struct call_wal
 VERIFIED_ONCE int examine_file(struct call_walk *walk)
 {
     const struct task_struct *task = bpf_get_current_task_btf();
+    const struct fdtable *own = task->files->fdt;
+    const struct descriptors table = {own->fd, own->max_fds};
 
     if (!walk)
         return 0;
-    if (is_write_at_position(&walk->call))
-        find_written_file(&walk->call, task->files->fdt, task->mm);
-    else if (call_is(&walk->call, 425, 425)) /* io_uring_setup */
-        walk->new_file = FILE_IO_URING;
-    else if (is_open(&walk->call) &&
-             writes_to_memory(file_at(task->files->fdt, walk->call.result), task->mm))
+    if (!is_open(&walk->call))
+        find_written_file(&walk->call, table, task->mm);
+    else if (writes_to_memory(file_at(table, walk->call.result), task->mm))
         walk->new_file = FILE_WRITABLE_MEMORY;
     return 0;
 }
@@ -378,8 +377,10 @@ int on_call_exit(const uint64_t *arguments)
         walk.call.number = -1;
     if (is_exit)
         walk.exiting_thread = find_tid(task->thread_pid->level);
-    if (walk.call.result)
+    if (walk.call.result && (is_write_at_position(&walk.call) || is_open(&walk.call)))
         examine_file(&walk);
+    if (walk.call.result && call_is(&walk.call, 425, 425)) /* io_uring_setup */
+        walk.new_file = FILE_IO_URING;
     if (walk.call.result && is_clone(&walk.call)) {
         add_count(&dispatch_table->clones[address_space % BPF_ADDRESS_SPACE_COUNTS], 1);
         walk.has_forked = has_copied_memory(&walk.call);

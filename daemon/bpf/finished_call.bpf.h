@@ -100,13 +100,18 @@ ALWAYS_INLINE bool is_open(const struct finished_call *call)
     return call_is(call, 2, 5) || call_is(call, 257, 295) || call_is(call, 437, 437);
 }
 
+struct descriptors {
+    struct file *const *files;
+    uint32_t count;
+};
+
 /* NULL if the descriptor is not open. */
-ALWAYS_INLINE const struct file *file_at(const struct fdtable *table, uint32_t fd)
+ALWAYS_INLINE const struct file *file_at(struct descriptors table, uint32_t fd)
 {
     const struct file *file = NULL;
 
-    if (fd < BPF_CORE_READ(table, max_fds))
-        bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
+    if (fd < table.count)
+        bpf_probe_read_kernel(&file, sizeof(void *), &table.files[fd]);
     return file;
 }
 
@@ -120,7 +125,7 @@ ALWAYS_INLINE bool writes_to_memory(const struct file *file, const struct mm_str
 /* For a write at the descriptor's position. If it is to the task's own memory, this sets
  * `writes_memory_file`, and puts the offset where pwrite has it. So it does if the descriptor has
  * been closed since, as nothing then tells what it was. */
-ALWAYS_INLINE void find_written_file(struct finished_call *call, const struct fdtable *table,
+ALWAYS_INLINE void find_written_file(struct finished_call *call, struct descriptors table,
                                      const struct mm_struct *memory)
 {
     if ((int32_t)call->arguments[0] < 0)

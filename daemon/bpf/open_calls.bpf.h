@@ -118,8 +118,13 @@ static long search_thread(uint32_t round __attribute__((unused)), struct call_se
         return 0;
 
     struct finished_call call = read_call(registers);
-    if (is_write_at_position(&call))
-        find_written_file(&call, BPF_CORE_READ(task, files, fdt), BPF_CORE_READ(task, mm));
+    if (is_write_at_position(&call)) {
+        const struct fdtable *table = BPF_CORE_READ(task, files, fdt);
+
+        find_written_file(
+            &call, (struct descriptors){BPF_CORE_READ(table, fd), BPF_CORE_READ(table, max_fds)},
+            BPF_CORE_READ(task, mm));
+    }
     if (!may_be_writing(&call, search->probe, state & TASK_STATE_ASLEEP) ||
         BPF_CORE_READ(task, mm, context.ctx_id) != search->address_space)
         return 0;
