@@ -1,7 +1,11 @@
 """The inline engine: patched stores give the usual hits, and leave the program as it was."""
 
 import collections
+import os
 import re
+import signal
+import time
+from pathlib import Path
 
 import pytest
 
@@ -214,9 +218,19 @@ def test_other_watches_go_to_the_usual_engine(ctl, compile_program, words, reaso
     assert reason in notices(outcome) and outcome.all("armed")[0]["engine"] != "inline"
 
 
-def test_auto_suggests_it(ctl, loop):
+def cpu_ticks(pid):
+    return sum(map(int, Path(f"/proc/{pid}/stat").read_text().rsplit(")")[-1].split()[11:13]))
+
+
+def test_auto_suggests_it_once(ctl, loop):
     target = ctl.waiting(loop, "unpatched", "1000000000")
     watcher = ctl.start("--json", "watch", "counter", "--if", "new < 0", "-p", str(target.pid))
     assert watcher.await_event("armed")["engine"] != "inline"
     target.go()
     assert "--engine inline" in watcher.await_event("notice")["message"]
+    # A second of traps spans several of the daemon's looks. Nothing tells of it but /proc.
+    goal = cpu_ticks(target.pid) + os.sysconf("SC_CLK_TCK")
+    while cpu_ticks(target.pid) < goal:
+        time.sleep(0.05)
+    watcher.signal(signal.SIGINT)
+    assert len(watcher.finish().succeeded().speed_advice) == 1

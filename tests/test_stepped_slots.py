@@ -34,25 +34,23 @@ def test_one_instruction_is_a_hit_for_each_watch_that_it_touches(ctl, stepped, a
     assert not any(hit["uncertain"] for hit in outcome.hits) and outcome.counts[1:] == (0, 0)
 
 
-def test_a_system_call_that_writes_the_same_value_is_a_hit(ctl, stepped):
-    target = ctl.spawn(stepped("stepped/calls.c"))
+def watch_calls(ctl, stepped, *arguments):
+    target = ctl.spawn(stepped("stepped/calls.c"), *arguments)
     target.read_until("ready")
     watcher = ctl.start("watch", "shared.number", "--json", "-p", target.pid)
     watcher.await_event("armed")
     target.go()
     target.go()
-    outcome = watcher.finish().succeeded()
+    return watcher.finish().succeeded()
+
+
+def test_a_system_call_that_writes_the_same_value_is_a_hit(ctl, stepped):
+    outcome = watch_calls(ctl, stepped)
     assert changes(outcome.hits) == [("0", "5"), ("5", "5")] and outcome.counts == (2, 0, 0)
 
 
 def test_a_child_in_the_same_address_space_makes_hits(ctl, stepped):
-    target = ctl.spawn(stepped("stepped/calls.c"), "children")
-    target.read_until("ready")
-    watcher = ctl.start("watch", "shared.number", "--json", "-p", target.pid)
-    watcher.await_event("armed")
-    target.go()
-    target.go()
-    outcome = watcher.finish().succeeded()
+    outcome = watch_calls(ctl, stepped, "children")
     assert changes(outcome.hits) == [(str(n), str(n + 1)) for n in range(4)]
     assert len({hit["tid"] for hit in outcome.hits}) == 4 and outcome.counts == (4, 0, 0)
     assert not outcome.all("notice") and not any(hit["uncertain"] for hit in outcome.hits)
