@@ -96,17 +96,26 @@ def test_a_write_to_another_threads_copy_is_a_hit(watch_copies, threads):
 def test_with_more_copies_than_slots_no_stale_value_is_certain(watch_copies, threads):
     outcome = watch_copies(threads)
     last = [hit for hit in hits_in("add_one", outcome) if hit["new"] == "101"]
-    assert len(last) == threads
+    assert len(last) == threads and outcome.counts[2] == 0
     assert {hit["old"] for hit in last if not hit["uncertain"]} == {"100"}
     assert sum("more copies than" in each["message"] for each in outcome.all("notice")) == 1
 
 
-def test_copies_give_way_to_a_later_watch(ctl, compile_program, on_x86_host):
+def test_a_watch_for_reads_keeps_its_view_of_the_kernel(watch_copies):
+    notices = [each["message"] for each in watch_copies(4, "--access", "any").all("notice")]
+    assert not [each for each in notices if "no slot is spare" in each]
+
+
+@pytest.mark.parametrize("engine", ["auto", "ptrace"])
+def test_copies_leave_another_watch_its_slot(ctl, compile_program, on_x86_host, engine):
     target = ctl.waiting(compile_program("harm/foreign_copy.c"), 4)
-    watcher = ctl.start("watch", "--json", "own", "foreign_writes", "-p", target.pid)
+    watcher = ctl.start(
+        "watch", "--json", "own", "foreign_writes", "--engine", engine, "-p", target.pid
+    )
     watcher.await_event("armed")
     watcher.await_event("armed")
     target.go()
     outcome = watcher.finish().succeeded()
     assert len(hits_in("add_one", outcome)) == 8
     assert len([hit for hit in outcome.hits if hit["watch"] == "foreign_writes"]) == 4
+    assert outcome.counts[2] == 0

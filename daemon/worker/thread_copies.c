@@ -34,15 +34,22 @@ static void remove_probes(struct attachment *process, pid_t owner)
 }
 
 /* Breakpoints do not count, since they can become software ones. */
-static bool may_cover_all_threads(const struct watchpoint *watch, pid_t owner)
+static bool has_room(const struct watchpoint *watch, pid_t tid)
 {
-    const struct target *target = &watch->process->target;
-    const size_t threads = attachment_count_threads(watch->process);
+    return engines_count_slots(&watch->process->target, tid, false) +
+               probe_slot_weight(&watch->pattern) <=
+           USUAL_SLOTS;
+}
 
-    return threads == 1 ||
-           (threads <= COVERED_THREADS_MAX &&
-            engines_count_slots(target, owner, false) + probe_slot_weight(&watch->pattern) <=
-                USUAL_SLOTS);
+static bool may_cover_all_threads(const struct watchpoint *watch)
+{
+    const struct thread *first = watch->process->target.tracee->threads;
+    size_t count = 0;
+
+    for (const struct thread *thread = first; thread && first->next; thread = thread->next)
+        if (++count > COVERED_THREADS_MAX || !has_room(watch, thread->tid))
+            return false;
+    return true;
 }
 
 static struct error *add_copy(struct watchpoint *watch, pid_t owner, uint64_t base)
@@ -51,12 +58,15 @@ static struct error *add_copy(struct watchpoint *watch, pid_t owner, uint64_t ba
 
     pattern.owner = owner;
     pattern.own_state.address += base;
-    if (!pattern.tid && may_cover_all_threads(watch, owner)) {
+    if (!pattern.tid && may_cover_all_threads(watch)) {
         AUTO(error_free) struct error *error = watchpoint_add_probe(watch, &pattern);
 
         if (!error || error->code != ERROR_NO_SLOT)
             return TAKE(error);
     }
+    /* Otherwise the bpf engine would take the slots by which watches for reads see the kernel. */
+    while (!has_room(watch, owner) && thread_copies_free_a_slot(watch->process))
+        continue;
     pattern.tid = owner;
     TRY(watchpoint_add_probe(watch, &pattern));
     if (!watch->pattern.tid)
@@ -104,8 +114,12 @@ void thread_copies_add(struct attachment *process, struct thread *thread)
 {
     struct watchpoint *watch;
 
+    if (!process->thread_local_watches || thread->state != THREAD_STOPPED)
+        return;
     remove_probes(process, 0);
-    DL_FOREACH (process->thread_local_watches ? process->watches : NULL, watch) {
+    /* The other probes take their slots in a new thread only now, and so show how many are left. */
+    engines_prepare(&process->target, thread);
+    DL_FOREACH (process->watches, watch) {
         AUTO(error_free)
         struct error *error = watch->is_thread_local ? add_copy_of_thread(watch, thread) : NULL;
 
