@@ -30,9 +30,15 @@ static bool must_find_writes(const struct probe *probe)
     return probe_wants_kernel_writes(probe) && probe_remembers_old_value(probe);
 }
 
+/* All hits of a probe on one thread are uncertain anyway. */
+static bool must_find_other_writers(const struct probe *probe)
+{
+    return must_find_writes(probe) && !probe->tid;
+}
+
 static void find_async_io(struct probe *probe)
 {
-    if (must_find_writes(probe) && !probe->tid)
+    if (must_find_other_writers(probe))
         async_io_free(TAKE_AS(probe->async_io, async_io_find(probe->target)));
 }
 
@@ -40,7 +46,7 @@ void probe_find_other_writers(struct probe *probe)
 {
     probe_lend(probe);
     find_async_io(probe);
-    if (must_find_writes(probe))
+    if (must_find_other_writers(probe))
         probe->open_calls = open_calls_new(probe);
 }
 

@@ -28,13 +28,24 @@ static bool follows_calls(const struct probe *probe)
     return probe_wants_kernel_writes(probe) && !ignores_writes(probe);
 }
 
+/* Whether the probe is on one thread, which is stopped or has gone. The others can then run on,
+ * which matters where each of many threads has a probe of its own. */
+static bool concerns_no_running_thread(const struct probe *probe)
+{
+    const struct thread *thread = tracer_find(probe->target->host->tracer, probe->tid);
+
+    return probe->tid && thread &&
+           (thread->state == THREAD_STOPPED || thread->state == THREAD_GONE);
+}
+
 static struct error *arm(struct probe *probe)
 {
     struct target *target = probe->target;
 
     if (!target->arch->slots.max_size)
         return error_new(ERROR_UNSUPPORTED, "this CPU has no hardware slots");
-    TRY(target_trace(target, FREEZE_ALL));
+    if (!target->tracee || !concerns_no_running_thread(probe))
+        TRY(target_trace(target, FREEZE_ALL));
     TRY(armed_new(probe));
     probe_remember(probe);
     return NULL;
@@ -168,7 +179,10 @@ static void share(UNUSED struct target *target, struct target *sharer)
 
 static void disarm(struct probe *probe)
 {
-    take_all_traps(probe, FREEZE_ALL);
+    if (concerns_no_running_thread(probe))
+        take_traps(probe, tracer_find(probe->target->host->tracer, probe->tid));
+    else
+        take_all_traps(probe, FREEZE_ALL);
     armed_free(probe);
 }
 
@@ -181,6 +195,8 @@ static void on_stop(struct target *target, struct thread *thread)
     if (kind == STOP_CALL_ENTRY)
         probes_note_call_entry(target, thread);
     CATCHING_PROBES_FOREACH (probe, target, BY_SLOTS) {
+        if (!probe_covers(probe, thread))
+            continue;
         if (kind == STOP_SIGNAL)
             open_calls_note_signal(probe->open_calls, thread);
         if (kind == STOP_CALL_EXIT && follows_calls(probe))
