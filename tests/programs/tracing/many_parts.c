@@ -131,7 +131,7 @@ static void receive_until_descriptor(void)
         done += recvmsg(ends[0], &message, MSG_WAITALL);
         CHECK(i < 2);
     }
-    CHECK(message.msg_controllen && CMSG_FIRSTHDR(&message)->cmsg_type == SCM_RIGHTS);
+    CHECK(message.msg_controllen == CMSG_SPACE(sizeof(int)));
 }
 
 static void receive_plainly(void)
