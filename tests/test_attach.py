@@ -44,6 +44,19 @@ def test_every_write_of_short_lived_threads_is_one_hit(
 
 
 @pytest.mark.parametrize("engine", ["bpf"], indirect=True)
+def test_threads_that_start_programs_are_armed_once(ctl, on_host, compile_program, engine, cpus):
+    """A child can take its parent's perf event with it into an exec."""
+    program = compile_program("attach/spawners.c")
+    for _ in range(ROUNDS):
+        target = ctl.waiting(*cpus[0], program)
+        watcher = ctl.start("watch", "watched", "--engine", engine, "--json", "-p", target.pid)
+        watcher.await_event("armed")
+        target.go()
+        assert watcher.finish().succeeded().counts == (8, 0, 0)
+        target.finish().succeeded()
+
+
+@pytest.mark.parametrize("engine", ["bpf"], indirect=True)
 def test_a_thread_gets_no_more_slots_than_the_cpu_has(
     ctl, on_x86_host, compile_program, engine, cpus
 ):

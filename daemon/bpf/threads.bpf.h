@@ -82,9 +82,12 @@ VERIFIED_ONCE int count_next_event(struct thread_walk *walk)
     const bool is_slot =
         BPF_CORE_READ(event, attr.type) == EVENT_TYPE_BREAKPOINT &&
         (walk->query.counts_code_slots || BPF_CORE_READ(event, attr.bp_type) != BREAKPOINT_ON_CODE);
+    const struct task_struct *owner = BPF_CORE_READ(original, owner);
 
     walk->slots += is_slot;
-    if (BPF_CORE_READ(original, owner) != walk->broker ||
+    /* perf may have passed the original to a child process, whose exec then takes its owner away.
+     * The copies in the threads live on. */
+    if ((owner && owner != walk->broker) ||
         BPF_CORE_READ(original, id) <= walk->query.last_old_event)
         return 0;
     walk->new_events++;
