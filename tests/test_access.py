@@ -33,6 +33,8 @@ def test_a_user_gets_uprobes_only_in_files_that_no_privileged_program_trusts(
 ):
     if machine.arch != "x86_64":
         pytest.skip("other CPUs have no slots for a watch on data to take from breakpoints")
+    if "overlay" in service.sh(f"stat -f -c %T {service.folder}"):
+        pytest.skip("a user gets no uprobe on overlayfs")
     program = f"{service.folder}/puppet-{owner}-{mode}"
     service.sh(f"install -o {owner} -g {ALICE} -m {mode} {service.folder}/puppet {program}")
     target = Puppet(service.spawn(program, user=ALICE))

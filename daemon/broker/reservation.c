@@ -324,7 +324,8 @@ struct error *reservation_pin_uprobe(struct reservation *reservation,
         return error_new(ERROR_INVALID, "that needs a uprobe and a thread");
     /* Also checked afterwards, since another process may have got the thread's id. */
     TRY(authorized_target_confirm(reservation->target, request->tid));
-    TRY(uprobe_pin(&reservation->client->peer, request->address, request->tid, &event));
+    TRY(uprobe_pin(&reservation->client->peer, reservation->target, request->address, request->tid,
+                   &event));
     TRY(authorized_target_confirm(reservation->target, request->tid));
     return slot_keep_event((*first)->slot, TAKE_FD(event));
 }

@@ -4,9 +4,11 @@
 #include <bpf/bpf.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 
@@ -39,7 +41,7 @@ static void match_mapping(const struct mapping *mapping, void *context)
 }
 
 /* Finds the file that is mapped at `address`. `*file` is an O_PATH descriptor for the caller. */
-static struct error *find_code(int dir, uint64_t address, int *file, uint64_t *offset)
+static struct error *open_mapped_file(int dir, uint64_t address, int *file, uint64_t *offset)
 {
     struct code_search search = {.address = address};
     struct stat status;
@@ -60,24 +62,44 @@ static char *path_of(int file)
     return xasprintf("/proc/self/fd/%d", file);
 }
 
+/* The process may have become one that the client may not trace. Even an error would then tell
+ * where its code lies. */
+static struct error *find_code(const struct authorized_target *target, int dir, uint64_t address,
+                               int *file, uint64_t *offset)
+{
+    AUTO(error_free) struct error *error = open_mapped_file(dir, address, file, offset);
+
+    return authorized_target_confirm(target, 0) ?: TAKE(error);
+}
+
+/* On overlayfs a uprobe goes into another file than the one whose owner we see. And the kernel
+ * holds up every fork while it reads the page, which a user's FUSE server could make last for ever.
+ */
+static bool is_on_local_file_system(int file)
+{
+    struct statfs status;
+
+    return !fstatfs(file, &status) &&
+           (status.f_type == EXT4_SUPER_MAGIC || status.f_type == XFS_SUPER_MAGIC ||
+            status.f_type == BTRFS_SUPER_MAGIC || status.f_type == F2FS_SUPER_MAGIC ||
+            status.f_type == TMPFS_MAGIC);
+}
+
 /* A uprobe outlasts an exec, and can lie at any byte. In a file that a set-uid program maps, it
  * would let a user change that program's code. So a user gets one only in a file that the user
  * could rewrite anyway, without its losing any privilege. */
-static struct error *find_code_for(const struct peer *peer, int dir, uint64_t address, int *file,
-                                   uint64_t *offset)
+static struct error *check_file(const struct peer *peer, int file)
 {
+    AUTO_FREE char *path = path_of(file);
     struct stat status;
 
-    TRY(find_code(dir, address, file, offset));
-    if (!peer->is_guarded)
-        return NULL;
-
-    AUTO_FREE char *path = path_of(*file);
-    if (fstat(*file, &status) || status.st_uid != peer->user ||
-        (status.st_mode & (S_ISUID | S_ISGID)) ||
-        getxattr(path, "security.capability", NULL, 0) > 0)
-        return error_new(ERROR_UNSUPPORTED, "only root may put a uprobe in a file that is another "
-                                            "user's, or is privileged: use the ptrace engine");
+    if (peer->is_guarded &&
+        (!is_on_local_file_system(file) || fstat(file, &status) || status.st_uid != peer->user ||
+         (status.st_mode & (S_ISUID | S_ISGID)) ||
+         getxattr(path, "security.capability", NULL, 0) > 0))
+        return error_new(ERROR_UNSUPPORTED,
+                         "a user gets uprobes only in their own unprivileged files on a local "
+                         "file system: use the ptrace engine");
     return NULL;
 }
 
@@ -87,9 +109,7 @@ struct error *uprobe_read_code(const struct authorized_target *target, uint64_t 
     AUTO_CLOSE int file = -1;
     uint64_t offset;
 
-    TRY(find_code(target->dir, address, &file, &offset));
-    /* The process may have become one whose files the client may not read. */
-    TRY(authorized_target_confirm(target, 0));
+    TRY(find_code(target, target->dir, address, &file, &offset));
 
     AUTO_FREE char *path = path_of(file);
     AUTO_CLOSE const int readable = open(path, O_RDONLY | O_CLOEXEC);
@@ -144,7 +164,8 @@ struct error *uprobe_open(const struct peer *peer, const struct authorized_targe
     AUTO_CLOSE int file = -1;
     uint64_t offset;
 
-    TRY(find_code_for(peer, target->dir, address, &file, &offset));
+    TRY(find_code(target, target->dir, address, &file, &offset));
+    TRY(check_file(peer, file));
 
     AUTO_FREE char *path = path_of(file);
     *link =
@@ -153,13 +174,15 @@ struct error *uprobe_open(const struct peer *peer, const struct authorized_targe
 }
 
 /* /proc/TID has the map_files that the directory under task/ lacks. */
-struct error *uprobe_pin(const struct peer *peer, uint64_t address, pid_t tid, int *event)
+struct error *uprobe_pin(const struct peer *peer, const struct authorized_target *target,
+                         uint64_t address, pid_t tid, int *event)
 {
     AUTO_CLOSE int dir = -1, file = -1;
     uint64_t offset;
 
     TRY(proc_open(tid, &dir));
-    TRY(find_code_for(peer, dir, address, &file, &offset));
+    TRY(find_code(target, dir, address, &file, &offset));
+    TRY(check_file(peer, file));
 
     AUTO_FREE char *path = path_of(file);
     *event = open_perf_uprobe(path, offset, tid, true);

@@ -20,4 +20,5 @@ MUST_USE struct error *uprobe_open(const struct peer *peer, const struct authori
  * Whenever a uprobe on an instruction ends, the kernel takes the breakpoint out of every process
  * that no other one claims. It finds the process of ours through the main thread, which may have
  * exited. */
-MUST_USE struct error *uprobe_pin(const struct peer *peer, uint64_t address, pid_t tid, int *event);
+MUST_USE struct error *uprobe_pin(const struct peer *peer, const struct authorized_target *target,
+                                  uint64_t address, pid_t tid, int *event);

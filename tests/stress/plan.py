@@ -73,6 +73,8 @@ def make_plan(seed: int, setup: Setup, all_actions: list[str]) -> Plan:
     if setup.command == "break" and setup.engine == "bpf" and setup.attaches:
         # A uprobe needs the main thread, so `--engine bpf` would be refused.
         fills_slots &= "main_thread_exits" not in actions
+    # A user gets no uprobe in root's program.
+    fills_slots &= (setup.engine, setup.role) != ("bpf", "user-of-daemon")
     # The sdtrig engine has nothing but triggers.
     fills_slots &= setup.engine != "sdtrig"
     # Stepping through the dynamic linker would take most of the time.

@@ -78,9 +78,6 @@ class Runner:
                 shutil.copy(program, self.folder)
         else:
             compile_programs(["gcc"], self.folder)
-        # The system daemon gives a user uprobes only in the user's own files.
-        for name in ("dynamic", "static") if os.geteuid() == 0 else ():
-            os.chown(self.folder / name, USER, USER)
         self.actions = subprocess.check_output([self.folder / "static"], text=True).split()
 
     def close(self) -> None:
