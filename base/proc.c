@@ -156,6 +156,15 @@ static bool has_thread(int dir, pid_t tid)
     return !faccessat(dir, name, F_OK, 0);
 }
 
+bool proc_id_is_reused(int dir, pid_t tid)
+{
+    if (has_thread(dir, tid))
+        return false;
+
+    AUTO_FREE char *path = xasprintf("/proc/%d", tid);
+    return !access(path, F_OK);
+}
+
 /* The count is read first. A thread that was listed before that, and exists after it, is in it. */
 bool proc_has_exactly(int dir, const UT_array *threads)
 {

@@ -55,6 +55,9 @@ uint64_t proc_signals(int dir, pid_t tid, const char *key);
  * lack the newest, and hold some that have just ended. */
 UT_array *proc_threads(int dir);
 
+/* Whether the id of one of the process's threads has passed to another process. */
+bool proc_id_is_reused(int dir, pid_t tid);
+
 /* Whether `threads` were exactly the process's threads at some moment during this call. */
 bool proc_has_exactly(int dir, const UT_array *threads);
 

@@ -465,6 +465,7 @@ ALWAYS_INLINE void trap_begin(struct trap *trap, const uint64_t *registers, uint
         hit->registers.value[i] = ((const volatile uint64_t *)registers)[i];
     hit->cpu = cpu;
     hit->syscall = 0;
+    hit->address = hit->position = 0;
     hit->event.pid = trap->task->tgid;
     hit->tid = trap->task->pid;
     if (settings.pid_namespace)

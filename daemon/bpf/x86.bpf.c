@@ -190,7 +190,7 @@ ALWAYS_INLINE uint64_t copy_cursor(const struct scratch *scratch, const struct p
 {
     const uint64_t to = scratch->trapped[X86_RDI], from = scratch->trapped[X86_RSI];
 
-    return !to && is_near(from, state) ? from : to;
+    return !to && (int64_t)from >= 0 && is_near(from, state) ? from : to;
 }
 
 ALWAYS_INLINE bool take_access(struct trap *trap)

@@ -82,6 +82,9 @@ static struct error *arm_unless_gone(const struct attempt *attempt, pid_t tid)
 {
     AUTO(error_free) struct error *error = attempt->arming->arm(tid, attempt->arming->context);
 
+    /* The attempt's events are then closed, the one on the stranger among them. */
+    if (!error && proc_id_is_reused(attempt->arming->target->dir, tid))
+        return lost_race();
     if (!error)
         array_push(attempt->unsettled, &tid);
     return error && error->code != ERROR_GONE ? TAKE(error) : NULL;

@@ -2,6 +2,7 @@
 #include "daemon/broker/authorized_target.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
@@ -35,17 +36,30 @@ static char *identity_of(int dir)
     return xasprintf("%s %d", namespace, ids[levels - 1]);
 }
 
+/* Identifies an open file by its mount and its path. procfs takes its inode numbers from a counter
+ * that wraps around, so those alone prove nothing. */
+static char *place_of(int fd)
+{
+    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
+    char path[PATH_MAX + 1] = "";
+    struct statx status;
+
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) ||
+        readlink(link, path, sizeof path - 1) <= 0)
+        return NULL;
+    return xasprintf("%llu %llu %s", status.stx_mnt_id, status.stx_ino, path);
+}
+
 static bool is_open_memory_of(int mem, int dir)
 {
     AUTO_CLOSE int own = open_unmounted(dir, "mem");
-    struct stat given, expected;
+    AUTO_FREE char *given = place_of(mem), *expected = place_of(own);
     char byte;
 
     /* An O_PATH descriptor shows nothing, since anyone can open one. A read returns 0, not an
      * error, once an exec has replaced the memory that the descriptor was opened on. */
-    return (fcntl(mem, F_GETFL) & (O_ACCMODE | O_PATH)) == O_RDWR && !fstat(mem, &given) &&
-           !fstat(own, &expected) && given.st_dev == expected.st_dev &&
-           given.st_ino == expected.st_ino && pread(mem, &byte, 1, 0) != 0;
+    return (fcntl(mem, F_GETFL) & (O_ACCMODE | O_PATH)) == O_RDWR && given && expected &&
+           !strcmp(given, expected) && pread(mem, &byte, 1, 0) != 0;
 }
 
 static bool shows_access(const struct fd_list *access_fds, int own_dir)

@@ -89,7 +89,8 @@ static bool has_no_narrower_label(int dir)
     AUTO_FREE char *label = proc_read(dir, "attr/current", NULL);
     AUTO_FREE char *own = proc_read(AT_FDCWD, "/proc/self/attr/current", NULL);
 
-    return !strcmp(label ?: "", own ?: "") || (label && strstr(label, "unconfined") == label);
+    /* That is AppArmor's word. Many labels that confine a process only begin with it. */
+    return !strcmp(label ?: "", own ?: "") || !strcmp(label ?: "", "unconfined\n");
 }
 
 /* Looks for a seccomp filter or Landlock. Landlock does not show in /proc, but without
@@ -181,8 +182,8 @@ bool peer_become(int socket, const struct peer *peer)
     if (peer->is_admin)
         return true;
     /* The worker runs as the client's user but outside its sandbox, so the client must not be able
-     * to trace it. */
-    return (peer->user == geteuid() || change_user(socket, peer)) &&
+     * to trace it. A change of user resets that flag, so it is set twice. */
+    return !prctl(PR_SET_DUMPABLE, 0) && (peer->user == geteuid() || change_user(socket, peer)) &&
            keep_capabilities(peer->capabilities) && !prctl(PR_SET_DUMPABLE, 0);
 }
 

@@ -37,17 +37,25 @@ static const struct perf_event_attr mapping_event = {
     .wakeup_watermark = 1,
 };
 
-static int open_event(struct ring_events *events, const struct perf_event_attr *kind, pid_t tid,
-                      int cpu)
+/* Our privileges would also open the event on a stranger that has got an ended thread's id. */
+static int open_event(struct ring_events *events, const struct perf_event_attr *kind, int dir,
+                      pid_t tid, int cpu)
 {
     AUTO(error_free)
     struct error *refusal = quota_usage_set(&events->descriptors, utarray_len(events->events) + 1);
 
     errno = EDQUOT;
-    return refusal ? -1 : perf_open(kind, tid, cpu);
+
+    int event = refusal ? -1 : perf_open(kind, tid, cpu);
+    if (event >= 0 && dir >= 0 && proc_id_is_reused(dir, tid)) {
+        cleanup_close(&event);
+        errno = ESRCH;
+        return -1;
+    }
+    return event;
 }
 
-static bool open_on_cpu(struct ring_events *events, const struct ring_event_set *set,
+static bool open_on_cpu(struct ring_events *events, const struct ring_event_set *set, int dir,
                         const UT_array *threads, int cpu)
 {
     struct event_ring ring = {.event = -1};
@@ -56,8 +64,8 @@ static bool open_on_cpu(struct ring_events *events, const struct ring_event_set 
     bool complete = utarray_len(threads) <= most;
 
     for (size_t i = 0; i < MIN(utarray_len(threads), most) * set->kind_count; i++) {
-        const int event =
-            open_event(events, &set->kinds[i % set->kind_count], tids[i / set->kind_count], cpu);
+        const int event = open_event(events, &set->kinds[i % set->kind_count], dir,
+                                     tids[i / set->kind_count], cpu);
 
         if (event < 0) {
             complete = false;
@@ -127,7 +135,7 @@ struct ring_events *ring_events_open(int dir, struct quota_account account,
     if (dir < 0)
         array_push(before, &(pid_t){-1});
     for (int cpu = 0; cpu < perf_cpu_count(); cpu++)
-        events->complete &= open_on_cpu(events, set, before, cpu);
+        events->complete &= open_on_cpu(events, set, dir, before, cpu);
     if (dir >= 0 && events->complete) {
         let_clones_finish(dir, before);
         events->complete = proc_has_exactly(dir, before);

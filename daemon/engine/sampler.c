@@ -27,6 +27,8 @@ static void send_batch(struct sampler *sampler)
 {
     struct samples_event *batch = &sampler->batch;
 
+    if (target_is_forbidden(sampler->target))
+        batch->count = batch->lost = 0;
     mappings_send(sampler->target->mappings, clock_now());
     batch->event = (struct event){.size = samples_event_size(batch->count), .type = EVENT_SAMPLES};
     target_emit(sampler->target, &batch->event);
