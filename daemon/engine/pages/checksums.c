@@ -1,7 +1,6 @@
 /* Keeps a checksum of the watched bytes on each page, and compares it with the memory. */
 #include "daemon/engine/pages/checksums.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 
 #include "daemon/engine/pages/hits.h"
@@ -16,15 +15,8 @@ enum { PAGEMAP_ENTRIES = 512, PAGES_BEFORE_PAGEMAP = 8 };
 struct scan {
     const struct protection_table *table;
     unsigned pages_read;
-    int pagemap;
     uint64_t first, count, entries[PAGEMAP_ENTRIES];
 };
-
-static void scan_end(struct scan *scan)
-{
-    cleanup_close(&scan->pagemap);
-}
-#define cleanup_scan_end scan_end
 
 /* The checksum is the sum of each 32-bit unit times a 64-bit key for its address. With arbitrary
  * keys, a change goes unnoticed about once in 2^32 at worst. */
@@ -78,8 +70,8 @@ static uint64_t sum_of(const uint8_t *bytes, uint64_t start, uint64_t end)
     return sum;
 }
 
-/* A probe on shared memory has had a notice that covers all such changes. A debugger's asks only
- * for the program's own accesses, and another thread's write is no hit for a thread's own probe. */
+/* A probe on shared memory has had a notice that covers all such changes. A debugger's probe
+ * asks only for the program's own accesses. A probe on one thread ignores the others' writes. */
 static bool wants_checksum(const struct probe *probe)
 {
     return probe_wants_kernel_writes(probe) && !probe->tid && !(probe->state->flags & PROBE_SHARED);
@@ -93,13 +85,8 @@ static bool is_unused(struct scan *scan, const struct page *page)
 
     if (!page->is_anonymous || scan->pages_read++ < PAGES_BEFORE_PAGEMAP)
         return false;
-    if (scan->pages_read == PAGES_BEFORE_PAGEMAP + 1) {
-        AUTO_CLOSE int live = proc_open_live(scan->table->maps.dir);
-
-        scan->pagemap = openat(live, "pagemap", O_RDONLY | O_CLOEXEC);
-    }
     if (index - scan->first >= scan->count) {
-        const ssize_t got = pread(scan->pagemap, scan->entries, sizeof scan->entries,
+        const ssize_t got = pread(scan->table->pagemap, scan->entries, sizeof scan->entries,
                                   (off_t)(index * sizeof *scan->entries));
 
         scan->first = index;
@@ -132,7 +119,7 @@ static bool sum_span(struct scan *scan, const struct page *page, const struct sp
 
 void checksums_note_remapping(const struct protection_table *table, uint64_t address, uint64_t size)
 {
-    AUTO(scan_end) struct scan scan = {table, .pagemap = -1};
+    struct scan scan = {.table = table};
 
     PAGES_FOREACH (page, table, address, size)
         ARRAY_FOREACH (struct span, span, page->spans)
@@ -165,7 +152,7 @@ void checksums_accept(const struct protection_table *table, struct page *page, u
 
 void checksums_reset(const struct protection_table *table, uint64_t address, uint64_t size)
 {
-    AUTO(scan_end) struct scan scan = {table, .pagemap = -1};
+    struct scan scan = {.table = table};
 
     PAGES_FOREACH (page, table, address, size) {
         const uint64_t start = MAX(address, page->address);
@@ -216,7 +203,7 @@ static void check_page(struct scan *scan, const struct page *page)
 
 void checksums_check_probe(const struct protection_table *table, const struct probe *probe)
 {
-    AUTO(scan_end) struct scan scan = {table, .pagemap = -1};
+    struct scan scan = {.table = table};
 
     PAGES_FOREACH (page, table, probe->state->address, probe->state->size)
         ARRAY_FOREACH (struct span, span, page->spans)
@@ -226,7 +213,7 @@ void checksums_check_probe(const struct protection_table *table, const struct pr
 
 void checksums_check_all(const struct protection_table *table)
 {
-    AUTO(scan_end) struct scan scan = {table, .pagemap = -1};
+    struct scan scan = {.table = table};
 
     for (const struct page *page = table->pages; page; page = page->hh.next)
         check_page(&scan, page);
@@ -236,7 +223,7 @@ void checksums_check_all(const struct protection_table *table)
 void checksums_check_some(struct protection_table *table)
 {
     const struct page *page = protection_find(table, table->next_to_check) ?: table->pages;
-    AUTO(scan_end) struct scan scan = {table, .pagemap = -1};
+    struct scan scan = {.table = table};
 
     for (uint64_t done = 0; page && done < BYTES_PER_CHECK; page = page->hh.next) {
         check_page(&scan, page);

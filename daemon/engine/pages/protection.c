@@ -3,6 +3,7 @@
 #include "daemon/engine/pages/protection.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/resource.h>
 
@@ -14,9 +15,12 @@ enum { READ_WRITE = PROT_READ | PROT_WRITE };
 
 void protection_init(struct protection_table *table, const struct tracee *tracee)
 {
+    AUTO_CLOSE int live = proc_open_live(tracee->dir);
+
     *table = (struct protection_table){.memory = breakpoints_share(tracee->breakpoints),
                                        .page_size = sysconf(_SC_PAGESIZE),
                                        .maps.dir = tracee->dir,
+                                       .pagemap = openat(live, "pagemap", O_RDONLY | O_CLOEXEC),
                                        .dirty = ARRAY_NEW(struct page *)};
 }
 
@@ -32,6 +36,7 @@ void protection_done(struct protection_table *table)
     HASH_FREE(table->pages, page_free);
     array_free(table->dirty);
     maps_cache_forget(&table->maps);
+    cleanup_close(&table->pagemap);
     breakpoints_free(table->memory);
 }
 

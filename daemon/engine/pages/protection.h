@@ -37,6 +37,7 @@ struct protection_table {
     struct breakpoints *memory;
     uint64_t page_size;
     struct maps_cache maps;
+    int pagemap; /* like `memory`, it stays with the address space over an exec */
     struct page *pages;
     UT_array *dirty; /* pages whose protection may have to change */
     size_t open_pages, shared_pages, read_watches;
