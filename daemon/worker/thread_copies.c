@@ -4,6 +4,7 @@
 #include <utlist.h>
 
 #include "daemon/engine/engine.h"
+#include "daemon/worker/queue.h"
 #include "daemon/worker/watch_probes.h"
 
 /* Most CPUs have four slots. With many more threads than that, covering a few copies in all of them
@@ -33,12 +34,13 @@ static void remove_probes(struct attachment *process, pid_t owner)
         }
 }
 
-/* Breakpoints do not count, since they can become software ones. */
+/* Breakpoints can become software ones, but do so only for a watch that is refused. A watch for
+ * reads is not: it does without the slots by which it sees the kernel. */
 static bool has_room(const struct watchpoint *watch, pid_t tid)
 {
-    return engines_count_slots(&watch->process->target, tid, false) +
-               probe_slot_weight(&watch->pattern) <=
-           USUAL_SLOTS;
+    const unsigned weight = probe_slot_weight(&watch->pattern);
+
+    return engines_count_slots(&watch->process->target, tid, weight > 1) + weight <= USUAL_SLOTS;
 }
 
 static bool may_cover_all_threads(const struct watchpoint *watch)
@@ -160,6 +162,9 @@ static void confine(struct watchpoint *watch, struct probe *probe)
 {
     tracee_freeze(probe->target->tracee, FREEZE_ALL);
     engines_disarm(probe);
+    /* Arming resets the count of losses, and delayed hits are judged by the probe as it was. */
+    probe_report_losses(probe);
+    queue_release_all(watch->process->worker->queue);
     if (probe->is_retired)
         return;
     probe->tid = probe->owner;
