@@ -60,5 +60,6 @@ bool diversion_is_likely(const struct tracee *tracee)
     const struct diversion *diversion = &tracee->diversion;
     const uint64_t until = MAX(diversion->children ? diversion->until : 0, diversion->flood_until);
 
-    return diversion->has_happened || (until && clock_now() < until);
+    return tracee->threads && tracee->threads->next &&
+           (diversion->has_happened || (until && clock_now() < until));
 }

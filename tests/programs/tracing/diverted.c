@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "check.h"
+#include "asleep.h"
 
 volatile long watched;
 
@@ -43,11 +43,15 @@ static int count_failures(long signals)
 }
 
 static int ends[2];
+static pthread_t changer;
 
 static void *send_signals(void *count)
 {
     sigset_t all;
 
+    /* A busy thread could use up the calls that debugd follows before the wait has begun. */
+    await_sleep(&(pid_t){getpid()});
+    CHECK(!pthread_create(&changer, NULL, change_mask, NULL));
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
     for (long left = (long)count; left--; usleep(1000))
@@ -72,14 +76,15 @@ static int count_failures_of_long_wait(long signals)
 int main(int argc, char **argv)
 {
     int failures = 0;
-    pthread_t thread;
 
-    CHECK(argc == 3 && !pthread_create(&thread, NULL, change_mask, NULL));
-    for (long i = strtol(argv[1], NULL, 10); i > 0; i--)
-        failures += count_failures(strtol(argv[2], NULL, 10));
+    CHECK(argc == 3);
     if (!strcmp(argv[1], "0"))
         failures = count_failures_of_long_wait(strtol(argv[2], NULL, 10));
+    else
+        CHECK(!pthread_create(&changer, NULL, change_mask, NULL));
+    for (long i = strtol(argv[1], NULL, 10); i > 0; i--)
+        failures += count_failures(strtol(argv[2], NULL, 10));
     watched = 1;
     printf("%d failures\n", failures);
-    return pthread_join(thread, NULL);
+    return pthread_join(changer, NULL);
 }
