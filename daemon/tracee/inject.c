@@ -24,7 +24,7 @@
 
 #define RUN_LIMIT (10 * SECOND)
 
-enum { LOST_SET_MAX = 264 << 10, BELOW_RED_ZONE = 512 };
+enum { LOST_SET_MAX = 264 << 10 };
 
 bool thread_takes_injection(const struct thread *thread)
 {
@@ -225,6 +225,12 @@ static void restart_first(struct injection *injection)
     restart_after_entry(thread);
 }
 
+static uint64_t scratch_of(const struct injection *injection)
+{
+    return injection->injector->scratch
+               ?: injection->registers.value[injection->thread->tracee->arch->sp] - RED_ZONE_MAX;
+}
+
 /* Also for Alpha: if a signal handler is to run first, we decide between a restart and EINTR as the
  * kernel would. */
 static void decide_restart(struct injection *injection)
@@ -232,7 +238,7 @@ static void decide_restart(struct injection *injection)
     const struct thread *thread = injection->thread;
     const struct arch *arch = thread->tracee->arch;
     const struct memory memory = breakpoints_memory(thread->tracee->breakpoints);
-    const uint64_t place = injection->injector->scratch;
+    const uint64_t place = scratch_of(injection);
     struct interruption *interruption = &injection->interruption;
     uint64_t action[2]; /* the handler and the flags */
 
@@ -358,8 +364,7 @@ static bool interrupt_again(struct injection *injection)
     const struct arch *arch = thread->tracee->arch;
     const bool has_two_masks = injection->call_mask != injection->mask;
     const uint64_t mask = has_two_masks ? injection->call_mask : UINT64_MAX;
-    const uint64_t place =
-        injection->injector->scratch ?: injection->registers.value[arch->sp] - BELOW_RED_ZONE;
+    const uint64_t place = scratch_of(injection);
     const struct system_call call = {syscall_number(arch, "rt_sigsuspend"),
                                      {place, sizeof mask},
                                      .end = injection->interruption.end};

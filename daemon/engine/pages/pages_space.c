@@ -13,7 +13,7 @@
 #include "daemon/engine/pages/stack_guard.h"
 #include "daemon/ipc/capture_limits.h"
 
-enum { SCRATCH_MIN = 64 << 10, SLOT_MARGIN = 8, RED_ZONE_MAX = 512 };
+enum { SCRATCH_MIN = 64 << 10, SLOT_MARGIN = 8 };
 
 void pages_process_join(struct pages_space *space, struct target *target)
 {

@@ -1,7 +1,6 @@
 /* Receives the rest of a recvmsg with MSG_WAITALL, with the control data that comes with it. */
 #include "daemon/tracee/syscall/received_message.h"
 
-#include <elf.h>
 #include <limits.h>
 #include <sys/socket.h>
 
@@ -42,19 +41,12 @@ bool message_has_control_data(struct thread *thread, const struct system_call *c
                               uint64_t header)
 {
     const struct tracee *tracee = thread->tracee;
-    const struct memory memory = breakpoints_memory(tracee->breakpoints);
     const uint64_t written =
         call_is(tracee->arch, call, "recvmsg") ? header_in_registers(thread) : header;
     int flags = 0;
 
-    memory_read(&memory, written + MESSAGE_FLAGS * tracee->arch->word_size, &flags, sizeof flags);
+    tracee_peek(tracee, written + MESSAGE_FLAGS * tracee->arch->word_size, &flags, sizeof flags);
     return tracee_read_word(tracee, written, MESSAGE_CONTROL_SIZE) || (flags & MSG_CTRUNC);
-}
-
-/* How far below the stack pointer the program may keep data. */
-static uint64_t red_zone_size(const struct arch *arch)
-{
-    return arch->elf_machine == EM_PPC64 ? 512 : 128;
 }
 
 /* Fills in an address and a size for each piece, and returns how many pieces there are. */
@@ -82,10 +74,12 @@ uint64_t message_write_rest(struct thread *thread, uint64_t header, uint64_t don
     const struct arch *arch = tracee->arch;
     uint64_t words[MESSAGE_WORDS + 2 * PIECES_MAX] = {0};
     uint8_t bytes[sizeof words];
+    struct borrowed_stack *borrowed = &thread->restart.borrowed;
+    _Static_assert(sizeof words <= sizeof borrowed->bytes, "");
 
     const size_t pieces = list_pieces(tracee, header, done, words + MESSAGE_WORDS);
     const size_t count = MESSAGE_WORDS + 2 * pieces, size = count * arch->word_size;
-    const uint64_t place = (thread_sp(thread) - red_zone_size(arch) - size) & -STACK_ALIGNMENT;
+    const uint64_t place = (thread_sp(thread) - RED_ZONE_MAX - size) & -STACK_ALIGNMENT;
 
     words[MESSAGE_VECTOR] = place + MESSAGE_WORDS * arch->word_size;
     words[MESSAGE_VECTOR_SIZE] = pieces;
@@ -93,18 +87,30 @@ uint64_t message_write_rest(struct thread *thread, uint64_t header, uint64_t don
     words[MESSAGE_CONTROL_SIZE] = words[MESSAGE_CONTROL] ? thread->restart.control.size : 0;
     for (size_t i = 0; i < count; i++)
         bytes_store(bytes + i * arch->word_size, arch->word_size, arch->big_endian, words[i]);
-    return breakpoints_write(tracee->breakpoints, place, bytes, size) ? place : 0;
+    if (!tracee_peek(tracee, place, borrowed->bytes, size))
+        return 0;
+    borrowed->address = place;
+    borrowed->size = size;
+    return tracee_poke(tracee, place, bytes, size) ? place : 0;
+}
+
+/* A coroutine's stack may end just below its pointer, with other data behind. */
+void message_restore_stack(struct thread *thread)
+{
+    struct borrowed_stack *borrowed = &thread->restart.borrowed;
+
+    if (borrowed->size)
+        tracee_poke(thread->tracee, borrowed->address, borrowed->bytes, TAKE_AS(borrowed->size, 0));
 }
 
 /* The flags follow the size directly. */
 void message_take_results(struct thread *thread, uint64_t header)
 {
     const struct tracee *tracee = thread->tracee;
-    const struct memory memory = breakpoints_memory(tracee->breakpoints);
     const size_t offset = MESSAGE_CONTROL_SIZE * tracee->arch->word_size;
     const size_t size = tracee->arch->word_size + sizeof(int);
     uint8_t results[sizeof(uint64_t) + sizeof(int)];
 
-    if (memory_read(&memory, header_in_registers(thread) + offset, results, size))
-        breakpoints_write(tracee->breakpoints, header + offset, results, size);
+    if (tracee_peek(tracee, header_in_registers(thread) + offset, results, size))
+        tracee_poke(tracee, header + offset, results, size);
 }

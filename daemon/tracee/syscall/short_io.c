@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "daemon/tracee/syscall/received_message.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/transfer.h"
 
@@ -43,6 +44,7 @@ static void show_own_call(struct thread *thread)
     const struct register_flag *failure = &arch->calls->failure;
     struct registers registers = *thread_registers(thread);
 
+    message_restore_stack(thread);
     call_load(arch, &thread->restart.call, &registers);
     registers.value[arch->pc] = thread->restart.call.end;
     /* Otherwise a later stop would pair our call's number with the program's arguments. */
@@ -72,8 +74,10 @@ void short_io_add_part(struct thread *thread)
 
     restart->phase = RESTART_NONE;
     /* A debugger has changed the pc. */
-    if (thread_pc(thread) != restart->call.end)
+    if (thread_pc(thread) != restart->call.end) {
+        restart->borrowed.size = 0;
         return;
+    }
     restart->last_part = MAX(result, 0);
     transfer_find_part(thread, &restart->call, restart->count, &part);
     restart->count = transfer_add_part(thread, &part, restart->count, restart->last_part);

@@ -94,6 +94,16 @@ struct control_buffer {
     uint64_t address, size;
 };
 
+/* The first is how far below the stack pointer any ABI lets a program keep data. */
+enum { RED_ZONE_MAX = 512, BORROWED_STACK_MAX = 320 };
+
+/* Bytes below the stack pointer that a call of ours is using, and what they held. */
+struct borrowed_stack {
+    uint64_t address;
+    size_t size;
+    uint8_t bytes[BORROWED_STACK_MAX];
+};
+
 /* The state of repeating or completing a system call that tracing has interrupted. */
 struct restart {
     enum restart_phase phase;
@@ -103,11 +113,12 @@ struct restart {
     uint64_t count_at_timeout;     /* `count` when the socket's own timeout ended the call, or 0 */
     struct system_call slept_in;   /* the call that /proc showed, if `was_asleep` on arm64 */
     struct control_buffer control; /* zero unless the present call is known to have one */
-    uint64_t interrupted_sp;       /* where `handler_has_interrupted` */
-    bool shows_parts;              /* the call that it is leaving was one of ours */
-    bool was_asleep;               /* it was asleep when we last asked it to stop */
-    bool has_stopped;              /* it has had an earlier stop, or was asleep when we attached */
-    bool is_in_doubt;              /* `call` was cut short, unless a handler has just returned */
+    struct borrowed_stack borrowed;
+    uint64_t interrupted_sp; /* where `handler_has_interrupted` */
+    bool shows_parts;        /* the call that it is leaving was one of ours */
+    bool was_asleep;         /* it was asleep when we last asked it to stop */
+    bool has_stopped;        /* it has had an earlier stop, or was asleep when we attached */
+    bool is_in_doubt;        /* `call` was cut short, unless a handler has just returned */
     bool
         handler_has_interrupted; /* a signal handler may yet return to a call that it interrupted */
     bool handler_has_returned;   /* it has, and the thread has made no call since */
