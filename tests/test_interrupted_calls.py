@@ -29,7 +29,7 @@ def test_ignored_signals_do_not_shorten_a_transfer(ctl, many_parts, way, call):
 
 @pytest.mark.parametrize("call", WITH_CONTROL_DATA)
 @pytest.mark.parametrize("way", ["ptrace", "pages"])
-def test_nor_do_they_lose_control_data(ctl, many_parts, way, call):
+def test_ignored_signals_lose_no_control_data(ctl, many_parts, way, call):
     ctl.spawn(many_parts, call).finish().succeeded()
     ctl.json(*WAYS_TO_TRACE[way], "--", many_parts, call)
 
@@ -68,7 +68,8 @@ def test_calls_are_followed_once_a_signal_has_been_diverted(ctl, compile_program
 @pytest.mark.parametrize(
     "way, threads, most",
     [("ptrace", "kwwwwwww", 0), ("ptrace", "wwwwwwwp", 0), ("stack", "wwwwwwwp", 0)]
-    + [("ptrace", "wwwwwwwv", 1), ("forks", "wwwwwwwp", 1)],
+    + [pytest.param("ptrace", "wwwwwwwv", 1, marks=pytest.mark.slow)]
+    + [pytest.param("forks", "wwwwwwwp", 1, marks=pytest.mark.slow)],
 )
 def test_ignored_signals_fail_no_call_while_tracing_starts_and_ends(
     ctl, compile_program, on_host, way, threads, most

@@ -174,8 +174,11 @@ def test_the_stack_overflows_where_it_does_unwatched(ctl, program, scene):
 
 
 @pytest.mark.parametrize("access", ["write", pytest.param("any", marks=pytest.mark.slow)])
-def test_calls_on_copies_keep_their_deadlines_when_the_watch_ends(ctl, program, on_host, access):
-    target = ctl.waiting(program("deadlines"))
+@pytest.mark.parametrize("how", ["untimed", pytest.param("timed", marks=pytest.mark.slow)])
+def test_calls_on_copies_keep_their_deadlines_when_the_watch_ends(
+    ctl, program, on_host, access, how
+):
+    target = ctl.waiting(program("deadlines"), how)
     words = ["arena", "--engine", "pages", "--access", access, "--json", "-p", target.pid]
     watcher = ctl.start("watch", *words)
     watcher.await_event("armed")

@@ -344,7 +344,9 @@ VERIFIED_ONCE int examine_file(struct call_walk *walk)
  * goes on borrowing that one until it is switched out. */
 ALWAYS_INLINE uint64_t last_address_space_of(const struct task_struct *task)
 {
-    return address_space_of(task) ?: address_space_of(task->group_leader) ?: task->active_mm->context.ctx_id;
+    const uint64_t own = address_space_of(task) ?: address_space_of(task->group_leader);
+
+    return own ?: task->active_mm->context.ctx_id;
 }
 
 /* The broker attaches this to the tracepoints sys_exit, io_uring_complete and sched_process_exit,

@@ -123,8 +123,8 @@ ALWAYS_INLINE bool writes_to_memory(const struct file *file, const struct mm_str
 }
 
 /* For a write at the descriptor's position. If it is to the task's own memory, this sets
- * `writes_memory_file`, and puts the offset where pwrite has it. So it does if the descriptor has
- * been closed since, as nothing then tells what it was. */
+ * `writes_memory_file`, and puts the offset where pwrite has it. It does the same if the descriptor
+ * has been closed since, as nothing then tells what it was. */
 ALWAYS_INLINE void find_written_file(struct finished_call *call, struct descriptors table,
                                      const struct mm_struct *memory)
 {

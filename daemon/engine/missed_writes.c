@@ -80,7 +80,6 @@ static uint64_t find_id_word(const struct thread *thread)
     const struct arch *arch = thread->tracee->arch;
     const char *name = call_name(arch, &thread->call);
     const uint64_t *arguments = thread->call.arguments;
-    const struct memory memory = breakpoints_memory(thread->tracee->breakpoints);
     /* Architectures differ in whether clone takes that word before the thread pointer. */
     const bool is_before = arch->elf_machine == EM_X86_64 || arch->elf_machine == EM_ALPHA;
     struct clone_args request = {0};
@@ -90,7 +89,7 @@ static uint64_t find_id_word(const struct thread *thread)
     if (!strcmp(name, "clone"))
         request = (struct clone_args){arguments[0], .child_tid = arguments[is_before ? 3 : 4]};
     else if (!strcmp(name, "clone3"))
-        memory_read(&memory, arguments[0], &request, CLONE_ARGS_SIZE_VER0);
+        tracee_peek(thread->tracee, arguments[0], &request, CLONE_ARGS_SIZE_VER0);
     return (request.flags & CLONE_VM) && (request.flags & CLONE_CHILD_CLEARTID) ? request.child_tid
                                                                                 : 0;
 }
@@ -102,7 +101,7 @@ static void note_call_entry(struct probe *probe, const struct thread *thread)
     open_calls_enter(probe->open_calls, thread);
     if (ranges_overlap(find_id_word(thread), sizeof(pid_t), state->address, state->size))
         state->flags |= PROBE_WRITTEN_UNSEEN;
-    if (!strncmp(call_name(thread->tracee->arch, &thread->call), "execve", strlen("execve")))
+    if (call_is_exec(thread->tracee->arch, &thread->call))
         note_departure(probe, thread);
 }
 

@@ -101,8 +101,7 @@ void open_calls_note_signal(struct open_calls *calls, struct thread *thread)
 }
 
 /* A frame lies below the interrupted stack pointer or, on an alternate stack, above the handler's.
- * A thread's first hit gives the bytes' value
- * again. */
+ * A thread's first hit gives the bytes' value again. */
 static bool may_lie_in_frame(struct open_calls *calls, struct thread *self)
 {
     const uint64_t address = calls->probe->state->address;

@@ -9,10 +9,10 @@
 #include "base/clock.h"
 #include "base/proc.h"
 #include "base/text.h"
+#include "daemon/tracee/addressees.h"
 #include "daemon/tracee/detach.h"
 #include "daemon/tracee/resume.h"
 #include "daemon/tracee/signal_return.h"
-#include "daemon/tracee/signal_targets.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/thread/uninterruptible.h"
 
@@ -80,7 +80,7 @@ static bool has_every_thread(const struct tracee *tracee)
 
 static struct error *seize_listed(struct tracee *tracee, const UT_array *tids)
 {
-    AUTO(array_free) UT_array *in_order = signal_targets_put_last(tracee, tids);
+    AUTO(array_free) UT_array *in_order = addressees_put_last(tracee, tids);
 
     ARRAY_FOREACH (const pid_t, tid, in_order)
         if (!tracer_find(tracee->tracer, *tid))

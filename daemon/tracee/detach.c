@@ -4,10 +4,10 @@
 #include <utlist.h>
 
 #include "base/clock.h"
+#include "daemon/tracee/addressees.h"
 #include "daemon/tracee/freeze.h"
 #include "daemon/tracee/resume.h"
 #include "daemon/tracee/sigcont_resend.h"
-#include "daemon/tracee/signal_targets.h"
 #include "daemon/tracee/sigtrap_state.h"
 #include "daemon/tracee/step.h"
 #include "daemon/tracee/syscall/restart.h"
@@ -85,13 +85,13 @@ static void detach_each(const UT_array *threads)
         thread_detach(*thread);
 }
 
-/* See signal_targets.h for the order. A target that is detached can still be woken for another one,
- * so those whose calls would then fail with EINTR are the last of the targets. Of these the main
+/* See addressees.h for the order. An addressee that is detached can still be woken for another one,
+ * so those whose calls would then fail with EINTR are the last of the addressees. Of these the main
  * thread is the very last, since ignored signals other than SIGCHLD are rare. */
 void tracee_detach_stopped(struct tracee *tracee)
 {
-    AUTO(array_free) UT_array *targets = ARRAY_NEW(struct thread *);
-    AUTO(array_free) UT_array *late_targets = ARRAY_NEW(struct thread *);
+    AUTO(array_free) UT_array *addressees = ARRAY_NEW(struct thread *);
+    AUTO(array_free) UT_array *late_addressees = ARRAY_NEW(struct thread *);
     AUTO(array_free) UT_array *others = ARRAY_NEW(struct thread *);
     struct thread *late_main_thread = NULL;
 
@@ -101,17 +101,17 @@ void tracee_detach_stopped(struct tracee *tracee)
         /* If its stop was a fork that has been handled, the child is not ours to release. */
         if (!thread->waiting)
             thread->stop.kind = STOP_PAUSED;
-        if (!tracee->threads->next || !thread_is_signal_target(tracee, thread->tid))
+        if (!tracee->threads->next || !thread_is_addressee(tracee, thread->tid))
             array_push(others, &thread);
         else if (thread->restart.phase && thread->tid == tracee->pid)
             late_main_thread = thread;
         else
-            array_push(thread->restart.phase ? late_targets : targets, &thread);
+            array_push(thread->restart.phase ? late_addressees : addressees, &thread);
     }
     if (late_main_thread)
-        array_push(late_targets, &late_main_thread);
-    detach_each(targets);
-    detach_each(late_targets);
+        array_push(late_addressees, &late_main_thread);
+    detach_each(addressees);
+    detach_each(late_addressees);
     detach_each(others);
 }
 

@@ -52,8 +52,8 @@ static bool has_call_left(const struct budget *budget, uint64_t *used_until, boo
     return true;
 }
 
-/* Whether the calls are followed only as far as the budgets allow. Where our traps use SIGTRAP, the
- * command line follows them all. A debugger's user would not accept that. */
+/* Whether the calls are followed only as far as the budgets allow. While our traps use SIGTRAP all
+ * are followed, except for a debugger, whose breakpoints must not slow the program's calls. */
 static bool has_budget(const struct call_stops *stops, const struct target *target, bool is_wanted)
 {
     if (stops->user_only_watches && could_skip_calls(target) && has_only_user_only_data(target))

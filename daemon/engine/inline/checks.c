@@ -1,6 +1,5 @@
 /* Checks whether the inline engine can serve a probe and a process. */
 #include "daemon/engine/inline/checks.h"
-#include "daemon/engine/engine.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -11,6 +10,7 @@
 #include "arch/x86/inline/layout.h"
 #include "arch/x86/x86.h"
 #include "daemon/engine/async_io.h"
+#include "daemon/engine/engine.h"
 #include "daemon/engine/shared_address_space.h"
 #include "daemon/tracee/inject.h"
 

@@ -99,8 +99,7 @@ static bool reads_mappings(const struct pages_thread *task)
 
 static bool is_exec(const struct pages_space *space, const struct pages_thread *task)
 {
-    return (task->memory.traits & CALL_COPIES_ACTIONS) &&
-           strstr(call_name(space->arch, &task->call), "execve");
+    return (task->memory.traits & CALL_COPIES_ACTIONS) && call_is_exec(space->arch, &task->call);
 }
 
 /* Whether the call changes the mapping at the stack's guard, or asks for that address. */

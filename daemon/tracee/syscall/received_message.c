@@ -1,6 +1,7 @@
 /* Receives the rest of a recvmsg with MSG_WAITALL, with the control data that comes with it. */
 #include "daemon/tracee/syscall/received_message.h"
 
+#include <elf.h>
 #include <limits.h>
 #include <sys/socket.h>
 
@@ -8,7 +9,7 @@
 #include "daemon/tracee/syscall/syscall_memory.h"
 
 /* A goroutine's stack may have little room, so a long list of buffers takes several parts. */
-enum { PIECES_MAX = 16, STACK_ALIGNMENT = 16 };
+enum { PIECES_MAX = 16, STACK_ALIGNMENT = 16, USUAL_RED_ZONE = 128 };
 
 void message_note_control(struct thread *thread, const struct system_call *call)
 {
@@ -77,9 +78,10 @@ uint64_t message_write_rest(struct thread *thread, uint64_t header, uint64_t don
     struct borrowed_stack *borrowed = &thread->restart.borrowed;
     _Static_assert(sizeof words <= sizeof borrowed->bytes, "");
 
+    const uint64_t red_zone = arch->elf_machine == EM_PPC64 ? RED_ZONE_MAX : USUAL_RED_ZONE;
     const size_t pieces = list_pieces(tracee, header, done, words + MESSAGE_WORDS);
     const size_t count = MESSAGE_WORDS + 2 * pieces, size = count * arch->word_size;
-    const uint64_t place = (thread_sp(thread) - RED_ZONE_MAX - size) & -STACK_ALIGNMENT;
+    const uint64_t place = (thread_sp(thread) - red_zone - size) & -STACK_ALIGNMENT;
 
     words[MESSAGE_VECTOR] = place + MESSAGE_WORDS * arch->word_size;
     words[MESSAGE_VECTOR_SIZE] = pieces;

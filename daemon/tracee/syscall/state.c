@@ -9,6 +9,11 @@
 #include "base/proc.h"
 #include "daemon/tracee/syscall/received_message.h"
 
+bool call_is_exec(const struct arch *arch, const struct system_call *call)
+{
+    return call_is(arch, call, "execve") || call_is(arch, call, "execveat");
+}
+
 bool call_is(const struct arch *arch, const struct system_call *call, const char *name)
 {
     return !call->is_compat && !strcmp(arch->syscall_name(call->number) ?: "", name);

@@ -13,6 +13,7 @@ struct interruption {
 
 /* `name` is as in the manual, such as "execve". */
 bool call_is(const struct arch *arch, const struct system_call *call, const char *name);
+bool call_is_exec(const struct arch *arch, const struct system_call *call);
 
 bool thread_is_entering_call(const struct thread *thread);
 bool thread_is_leaving_call(const struct thread *thread);

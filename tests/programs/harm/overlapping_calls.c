@@ -442,10 +442,12 @@ static void *write_to_file(void *file)
 /* Until its first store, a private mapping shows what is written to the file. */
 static void blocked_write_to_mapped_file(void)
 {
+    /* Some kernels fault in a whole chunk before they copy any of it. One ends after this page. */
+    const off_t offset = (4 << 20) - PAGE;
     int file = memfd_create("mapped", 0);
 
-    require(!ftruncate(file, 2 * PAGE) &&
-            mmap(&watched, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED, file, 0) ==
+    require(!ftruncate(file, offset + 2 * PAGE) && lseek(file, offset, SEEK_SET) == offset &&
+            mmap(&watched, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED, file, offset) ==
                 &watched &&
             !watched.value);
     prepare_source();
@@ -589,7 +591,7 @@ int main(int argc, char **argv)
     while (strcmp(scene->name, argv[1]) != 0)
         scene++;
     /* Beside an io_uring, this descriptor alone would make every hit uncertain. */
-    if (!strstr("io_uring registered", scene->name))
+    if (strcmp(scene->name, "io_uring") != 0 && strcmp(scene->name, "registered") != 0)
         positioned = open_at(&watched);
     ready(argc, argv);
     add_one();

@@ -1,5 +1,6 @@
 /* Threads block with a timeout, each with its buffer in `arena`. The program says so when half of
- * the time has passed, and fails if a call then takes as long as if it had started again. */
+ * the time has passed, and fails if a call ends early. With the argument `timed` it also fails if
+ * one takes as long as if it had started again. */
 #include <poll.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -16,6 +17,7 @@ struct {
                         .timeout = {TIMEOUT_MS / 1000, TIMEOUT_MS % 1000 * 1000000}};
 
 static atomic_int tids[KINDS];
+static int is_timed;
 
 static long long now_in_ms(void)
 {
@@ -49,7 +51,7 @@ static void *block(void *argument)
     const long long taken = now_in_ms() - start;
     printf("call %d took %lld ms\n", kind, taken);
     fflush(stdout);
-    CHECK(taken >= TIMEOUT_MS && taken < TIMEOUT_MS * 3 / 2);
+    CHECK(taken >= TIMEOUT_MS && (!is_timed || taken < TIMEOUT_MS * 3 / 2));
     return NULL;
 }
 
@@ -58,6 +60,7 @@ int main(int argc, char **argv)
     pthread_t threads[KINDS];
     int ends[2];
 
+    is_timed = !strcmp(argv[1], "timed");
     CHECK(!pipe(ends));
     arena.input = (struct pollfd){ends[0], .events = POLLIN};
     ready(argc, argv);

@@ -1,5 +1,5 @@
-/* Finds the threads at which the kernel aims signals for the whole process. */
-#include "daemon/tracee/signal_targets.h"
+/* Finds the addressees: the threads at which the kernel aims signals for the whole process. */
+#include "daemon/tracee/addressees.h"
 
 #include "base/proc.h"
 
@@ -11,19 +11,19 @@ static bool has_children(const struct tracee *tracee, pid_t tid)
     return children && *children;
 }
 
-bool thread_is_signal_target(const struct tracee *tracee, pid_t tid)
+bool thread_is_addressee(const struct tracee *tracee, pid_t tid)
 {
     return tid == tracee->pid || has_children(tracee, tid);
 }
 
-UT_array *signal_targets_put_last(const struct tracee *tracee, const UT_array *tids)
+UT_array *addressees_put_last(const struct tracee *tracee, const UT_array *tids)
 {
-    AUTO(array_free) UT_array *targets = ARRAY_NEW(pid_t);
+    AUTO(array_free) UT_array *addressees = ARRAY_NEW(pid_t);
     UT_array *result = ARRAY_NEW(pid_t);
 
     ARRAY_FOREACH (const pid_t, tid, tids)
-        array_push(thread_is_signal_target(tracee, *tid) ? targets : result, tid);
-    ARRAY_FOREACH (const pid_t, tid, targets)
+        array_push(thread_is_addressee(tracee, *tid) ? addressees : result, tid);
+    ARRAY_FOREACH (const pid_t, tid, addressees)
         array_push(result, tid);
     return result;
 }
