@@ -191,11 +191,15 @@ static void waits_on_futex(void)
         page.futex = 0;
         pthread_create(&thread, NULL, wait_on_page, NULL);
         warm_up();
-        if (forks_first && !fork())
+
+        const pid_t child = forks_first ? fork() : -1;
+        if (!child)
             _exit(0);
         __atomic_store_n(&page.futex, 1, __ATOMIC_SEQ_CST);
         syscall(SYS_futex, &page.futex, FUTEX_WAKE, 1);
         pthread_join(thread, NULL);
+        if (forks_first)
+            expect_success(child);
     }
 }
 
