@@ -249,8 +249,9 @@ static bool describe_string(const struct type *type, const char *qualified, unsi
 /* Rust keeps the tag of an Option where it finds room, often in the content itself. */
 static bool find_option_flag(const struct type *type, struct library_type *library)
 {
-    for (const struct member *member = type->members; member < type->members + type->count;
-         member++) {
+    for (size_t i = 0; i < type->count; i++) {
+        const struct member *member = &type->members[i];
+
         if (member->kind == MEMBER_DISCRIMINANT) {
             library->offsets[FIELD_FLAG] = (int64_t)member->offset;
             library->flag_size = MIN(member->size, sizeof(uint64_t));

@@ -225,8 +225,9 @@ static const struct type *only_scalar(const struct type *type)
     if (type->kind != TYPE_STRUCT)
         return type->kind >= TYPE_INTEGER && type->kind <= TYPE_FLOAT && type->size <= 8 ? type
                                                                                          : NULL;
-    for (const struct member *member = type->members; member < type->members + type->count;
-         member++) {
+    for (size_t i = 0; i < type->count; i++) {
+        const struct member *member = &type->members[i];
+
         if (!member_is_stored(member) || member->type->is_empty)
             continue;
         const struct type *scalar = member->bit_size ? NULL : only_scalar(member->type);
