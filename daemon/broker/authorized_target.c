@@ -47,7 +47,7 @@ static char *place_of(int fd)
     if (statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) ||
         readlink(link, path, sizeof path - 1) <= 0)
         return NULL;
-    return xasprintf("%llu %llu %s", status.stx_mnt_id, status.stx_ino, path);
+    return xasprintf("%ju %ju %s", (uintmax_t)status.stx_mnt_id, (uintmax_t)status.stx_ino, path);
 }
 
 static bool is_open_memory_of(int mem, int dir)
