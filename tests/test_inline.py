@@ -49,6 +49,7 @@ def assert_chained(hits):
         ("gcc", []),
         ("gcc", ["-O0", "-no-pie", "-fno-pie"]),
         ("gcc", ["-static"]),
+        ("gcc", ["-static", "-DFILLS_LAST_PAGE"]),
         ("clang", []),
         ("clang", ["-O0"]),
     ],

@@ -8,7 +8,7 @@
 #include "daemon/engine/inline.h"
 
 enum { HEADERS_MAX = 32, NOTES_MAX = 512, LOWEST_ADDRESS = 1 << 20, MAIN_CODE_MAX = 32 << 20 };
-enum { STACK_ROOM = 64 << 20 };
+enum { STACK_ROOM = 64 << 20, VDSO_TAIL = 512 };
 #define JUMP_REACH (INT32_MAX - (1 << 20))
 #define CLEARANCE (UINT64_C(1) << 30)
 #define VAST_GAP (UINT64_C(64) << 30)
@@ -82,6 +82,18 @@ static void add_image(const struct loader *loader, const struct mapping *mapping
             loader->images->runtime = "Go" INSPECTS_PC;
 }
 
+/* The vDSO's image ends with its section headers, and zeros fill the rest of that page. */
+static void measure_vdso(const struct loader *loader, const struct mapping *mapping)
+{
+    struct images *images = loader->images;
+    uint8_t tail[VDSO_TAIL];
+
+    images->vdso_end = mapping->end;
+    if (memory_read(&loader->memory, mapping->end - sizeof tail, tail, sizeof tail))
+        while (images->vdso_zeros < sizeof tail && !tail[sizeof tail - 1 - images->vdso_zeros])
+            images->vdso_zeros++;
+}
+
 static void take_mapping(const struct mapping *mapping, void *context)
 {
     const struct loader *loader = context;
@@ -89,6 +101,8 @@ static void take_mapping(const struct mapping *mapping, void *context)
     ((struct mapping *)array_push(loader->images->mappings, mapping))->path = NULL;
     if (!strcmp(mapping->path, "[stack]"))
         loader->images->stack = mapping->start;
+    if (!strcmp(mapping->path, "[vdso]"))
+        measure_vdso(loader, mapping);
     if (is_inline_file(mapping))
         loader->images->has_region = true;
     if (is_named(mapping, "libjvm.so"))
@@ -153,7 +167,8 @@ uint64_t images_find_slack(const struct images *images, uint64_t size)
             images_segment_at(images, segment->end - 1, 1) == segment)
             return end - size;
     }
-    return 0;
+    /* A static program has one segment of code, which may end close to the end of a page. */
+    return images->vdso_zeros >= size + sizeof(Elf64_Shdr) ? images->vdso_end - size : 0;
 }
 
 void images_claim(struct images *images, uint64_t address, uint64_t size)

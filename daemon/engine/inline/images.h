@@ -14,9 +14,10 @@ struct segment {
 struct images {
     UT_array *mappings; /* without their paths */
     UT_array *segments;
-    bool has_region;     /* of this engine, whichever worker has mapped it */
-    uint64_t stack;      /* where the main stack's mapping starts */
-    const char *runtime; /* why a language runtime in it rules out patches, or NULL */
+    bool has_region;               /* of this engine, whichever worker has mapped it */
+    uint64_t stack;                /* where the main stack's mapping starts */
+    uint64_t vdso_end, vdso_zeros; /* and how many zero bytes come before that */
+    const char *runtime;           /* why a language runtime in it rules out patches, or NULL */
 };
 
 void images_load(struct images *images, const struct target *target);

@@ -6,6 +6,11 @@
 
 enum { THREADS = 4 };
 
+#ifdef FILLS_LAST_PAGE
+/* The program's code then ends a few bytes before the end of a page. */
+__asm__(".pushsection .fini; .balign 4096, 0x90; .fill 4096 - 32, 1, 0x90; .popsection");
+#endif
+
 volatile long counter, second;
 long limit = 5;
 long *limit_pointer = &limit;
