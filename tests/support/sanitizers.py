@@ -2,8 +2,12 @@
 
 import contextlib
 import os
+import re
 import tempfile
 from pathlib import Path
+
+# LeakSanitizer's tracer writes this line if a test kills the program during its check for leaks.
+KILLED_DURING_LEAK_CHECK = re.compile(r"^==\d+==Unable to get registers from thread \d+\.\n", re.M)
 
 
 @contextlib.contextmanager
@@ -15,7 +19,7 @@ def collect_reports():
         text = "".join(path.read_text(errors="replace") for path in paths)
         for path in paths:
             path.unlink()
-        return text
+        return KILLED_DURING_LEAK_CHECK.sub("", text)
 
     with tempfile.TemporaryDirectory(prefix="debugd-reports-", dir="/var/tmp") as folder:
         os.chmod(folder, 0o777)  # workers run as other users
