@@ -148,7 +148,7 @@ static void merge_listing(int dir, const char *name, UT_array *threads)
     utarray_resize(threads, kept);
 }
 
-static bool has_thread(int dir, pid_t tid)
+bool proc_has_thread(int dir, pid_t tid)
 {
     char name[32];
 
@@ -158,7 +158,7 @@ static bool has_thread(int dir, pid_t tid)
 
 bool proc_id_is_reused(int dir, pid_t tid)
 {
-    if (has_thread(dir, tid))
+    if (proc_has_thread(dir, tid))
         return false;
 
     AUTO_FREE char *path = xasprintf("/proc/%d", tid);
@@ -171,7 +171,7 @@ bool proc_has_exactly(int dir, const UT_array *threads)
     if (proc_number(dir, "status", "Threads", 0) != utarray_len(threads))
         return false;
     ARRAY_FOREACH (const pid_t, tid, threads)
-        if (!has_thread(dir, *tid))
+        if (!proc_has_thread(dir, *tid))
             return false;
     return true;
 }
@@ -185,7 +185,7 @@ UT_array *proc_threads(int dir)
     merge_listing(dir, "task", threads);
     for (int i = 0; i < READ_TRIES && !proc_has_exactly(dir, threads); i++) {
         for (size_t at = utarray_len(threads); at-- > 0;)
-            if (!has_thread(dir, ARRAY_DATA(pid_t, threads)[at]))
+            if (!proc_has_thread(dir, ARRAY_DATA(pid_t, threads)[at]))
                 array_erase(threads, at);
         merge_listing(dir, "task", threads);
     }
@@ -384,6 +384,13 @@ bool proc_mappings(int dir, void (*visit)(const struct mapping *mapping, void *c
         end = mapping.end;
     }
     return end != 0;
+}
+
+bool mapping_is_named(const struct mapping *mapping, const char *prefix)
+{
+    const char *slash = strrchr(mapping->path, '/');
+
+    return slash && !strncmp(slash + 1, prefix, strlen(prefix));
 }
 
 static size_t read_mem(const struct memory *memory, uint64_t address, void *buffer, size_t size)

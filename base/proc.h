@@ -55,6 +55,7 @@ uint64_t proc_signals(int dir, pid_t tid, const char *key);
  * lack the newest, and hold some that have just ended. */
 UT_array *proc_threads(int dir);
 
+bool proc_has_thread(int dir, pid_t tid);
 /* Whether the id of one of the process's threads has passed to another process. */
 bool proc_id_is_reused(int dir, pid_t tid);
 
@@ -74,6 +75,8 @@ uint64_t proc_auxv(int dir, size_t word_size, uint64_t type);
  */
 bool proc_mappings(int dir, void (*visit)(const struct mapping *mapping, void *context),
                    void *context);
+/* Whether the name of the mapped file, without its folder, starts with `prefix`. */
+bool mapping_is_named(const struct mapping *mapping, const char *prefix);
 
 /* Calls `visit` for each open descriptor. `live` is a /proc directory that has its `fdinfo`, and
  * `path` may be cut short. */

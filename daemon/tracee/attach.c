@@ -50,7 +50,7 @@ static struct error *seize_thread(struct tracee *tracee, pid_t tid)
         /* If we are its tracer, a traced thread has created it, and the kernel has attached it. */
         if (tracer != getpid())
             return refusal(tracee, tracer);
-    } else if (!tracee_has_thread(tracee, tid)) {
+    } else if (!proc_has_thread(tracee->dir, tid)) {
         /* The thread has exited, and a thread of another process has taken its id. */
         ptrace(PTRACE_INTERRUPT, tid, 0, 0);
         waitpid(tid, NULL, __WALL);

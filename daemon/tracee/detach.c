@@ -13,6 +13,7 @@
 #include "daemon/tracee/syscall/restart.h"
 #include "daemon/tracee/syscall/short_io.h"
 #include "daemon/tracee/syscall/state.h"
+#include "daemon/tracee/syscall/timeout.h"
 #include "daemon/tracee/wait.h"
 
 #define VFORK_PATIENCE (100 * MILLISECOND)
@@ -71,8 +72,10 @@ void thread_detach(struct thread *thread)
         return;
     }
     detach_from_child(thread);
-    if (thread->state == THREAD_STOPPED)
+    if (thread->state == THREAD_STOPPED) {
+        timeout_shorten(thread);
         thread_continue(thread, PTRACE_DETACH);
+    }
     if (thread->state == THREAD_BLOCKED)
         tracer_dequeue(thread);
     else

@@ -50,7 +50,7 @@ static struct thread *add_new_thread(struct tracee *tracee, pid_t tid)
 static struct thread *add_if_ours(struct tracer *tracer, pid_t tid)
 {
     for (struct tracee *tracee = tracer->tracees; tracee; tracee = tracee->next)
-        if (tracee_has_thread(tracee, tid))
+        if (proc_has_thread(tracee->dir, tid))
             return add_new_thread(tracee, tid);
     return NULL;
 }
@@ -289,6 +289,7 @@ static bool classify_stop(struct thread *thread, int status, bool peeked)
     sigcont_note_stop(thread, is_expected);
     thread->restart.has_stopped = true;
     thread->restart.was_asleep = false;
+    thread->restart.sleep.last_run = 0;
     if (event == PTRACE_EVENT_STOP)
         take_overtaken_trap(thread, interrupted);
     return !thread->signal;

@@ -7,7 +7,8 @@ GDB_RUN := tests/test_gdbserver.py::test_a_whole_run
 SDTRIG := tests/test_sdtrig_module.py tests/test_sdtrig.py tests/test_sdtrig_machine.py \
 	tests/test_sdtrig_stress.py
 EVERYWHERE := tests/test_machine.py $(CASES) $(GDB_RUN) tests/test_kernel_writes.py \
-	tests/test_harm.py::test_blocking_calls_do_not_fail tests/test_signal_return.py
+	tests/test_harm.py::test_blocking_calls_do_not_fail tests/test_signal_return.py \
+	tests/test_timeouts.py
 # The decoders' tests here need newer binutils than Debian 12 has, as these machines do.
 ONLY_IN_riscv64 := $(SDTRIG) tests/test_access.py tests/test_crashes.py \
 	tests/test_decoders.py::test_every_compressed_riscv64_word_agrees_with_objdump

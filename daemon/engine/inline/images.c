@@ -37,13 +37,6 @@ static bool has_go_note(const struct memory *memory, uint64_t address, uint64_t 
     return false;
 }
 
-static bool is_named(const struct mapping *mapping, const char *prefix)
-{
-    const char *slash = strrchr(mapping->path, '/');
-
-    return slash && !strncmp(slash + 1, prefix, strlen(prefix));
-}
-
 static void add_image(const struct loader *loader, const struct mapping *mapping)
 {
     Elf64_Ehdr file;
@@ -58,9 +51,10 @@ static void add_image(const struct loader *loader, const struct mapping *mapping
         return;
 
     const bool is_main = mapping->start + file.e_phoff == loader->main_headers;
-    const bool is_system = is_named(mapping, "libc.") || is_named(mapping, "libc-") ||
-                           is_named(mapping, "ld-") || is_named(mapping, "liburing") ||
-                           is_named(mapping, "libaio");
+    const bool is_system = mapping_is_named(mapping, "libc.") ||
+                           mapping_is_named(mapping, "libc-") || mapping_is_named(mapping, "ld-") ||
+                           mapping_is_named(mapping, "liburing") ||
+                           mapping_is_named(mapping, "libaio");
     for (const Elf64_Phdr *header = headers; header < headers + file.e_phnum; header++) {
         if (header->p_type != PT_LOAD)
             continue;
@@ -105,9 +99,9 @@ static void take_mapping(const struct mapping *mapping, void *context)
         measure_vdso(loader, mapping);
     if (is_inline_file(mapping))
         loader->images->has_region = true;
-    if (is_named(mapping, "libjvm.so"))
+    if (mapping_is_named(mapping, "libjvm.so"))
         loader->images->runtime = "Java" INSPECTS_PC;
-    if (is_named(mapping, "libcoreclr.so") || is_named(mapping, "libmono"))
+    if (mapping_is_named(mapping, "libcoreclr.so") || mapping_is_named(mapping, "libmono"))
         loader->images->runtime = ".NET" INSPECTS_PC;
     if (mapping->inode && !mapping->offset && !mapping->shared &&
         (mapping->protection & PROT_READ) && strncmp(mapping->path, "/dev/", strlen("/dev/")) != 0)

@@ -8,6 +8,7 @@
 #include "base/proc.h"
 #include "daemon/tracee/syscall/received_message.h"
 #include "daemon/tracee/syscall/short_io.h"
+#include "daemon/tracee/syscall/sleep_time.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/timeout.h"
 #include "daemon/tracee/syscall/transfer.h"
@@ -109,7 +110,7 @@ static void repeat(struct thread *thread, const struct system_call *call)
         return;
     restart->call = *call;
     if (!has_seen_entry(thread)) {
-        restart->began = clock_now();
+        restart->began = sleep_time_began(thread, call);
         restart->deadline = 0;
     }
     if (timeout_ends_call(thread))

@@ -8,6 +8,8 @@
 
 #include "base/proc.h"
 #include "daemon/tracee/syscall/received_message.h"
+#include "daemon/tracee/syscall/sleep_time.h"
+#include "daemon/tracee/syscall/timeout.h"
 
 bool call_is_exec(const struct arch *arch, const struct system_call *call)
 {
@@ -279,6 +281,8 @@ static void note_sleeping_call(struct thread *thread)
     const bool has_call = needs_call && thread_peek_call(thread, &restart->slept_in);
     if (has_call && !restart->control.size)
         message_note_control(thread, &restart->slept_in);
+    if (has_call && call_may_time_out(tracee, &restart->slept_in))
+        sleep_time_note(thread);
     if (!tracee->arch->failed_call)
         restart->was_asleep = kernel_forgets_call(tracee->arch)
                                   ? has_call

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "base/proc.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/thread/tracee.h"
 
@@ -49,10 +50,11 @@ static const struct timed_call {
     {"sendfile64", SOCKET_SENDS, 0, -EAGAIN},
 };
 
-static const struct timed_call *find_timed_call(const struct thread *thread,
+static const struct timed_call *find_timed_call(const struct tracee *tracee,
+                                                const struct system_call *call,
                                                 uint64_t arguments[CALL_ARGUMENTS])
 {
-    const char *name = call_unwrap(thread->tracee, &thread->restart.call, arguments);
+    const char *name = call_unwrap(tracee, call, arguments);
 
     for (size_t i = 0; i < COUNT_OF(timed_calls); i++)
         if (!strcmp(name, timed_calls[i].name))
@@ -110,11 +112,23 @@ static uint64_t read_timeout(const struct tracee *tracee, const struct timed_cal
     }
 }
 
+/* Asking a socket would take a copy of its descriptor, which may be that of any kind of file. */
+bool call_may_time_out(const struct tracee *tracee, const struct system_call *call)
+{
+    uint64_t arguments[CALL_ARGUMENTS];
+    const struct timed_call *timed = find_timed_call(tracee, call, arguments);
+
+    return timed && (timed->kind >= SOCKET_RECEIVES ||
+                     read_timeout(tracee, timed, arguments[timed->argument]));
+}
+
 void timeout_find(struct thread *thread)
 {
     uint64_t arguments[CALL_ARGUMENTS];
     const struct timed_call *timed =
-        thread->restart.deadline ? NULL : find_timed_call(thread, arguments);
+        thread->restart.deadline
+            ? NULL
+            : find_timed_call(thread->tracee, &thread->restart.call, arguments);
     const uint64_t timeout =
         timed ? read_timeout(thread->tracee, timed, arguments[timed->argument]) : 0;
 
@@ -152,11 +166,62 @@ uint64_t timeouts_enforce(struct tracer *tracer)
 bool timeout_ends_call(struct thread *thread)
 {
     const uint64_t deadline = thread->restart.deadline;
-    const struct timed_call *timed = deadline && deadline <= clock_now()
-                                         ? find_timed_call(thread, (uint64_t[CALL_ARGUMENTS]){0})
-                                         : NULL;
+    const struct timed_call *timed =
+        deadline && deadline <= clock_now()
+            ? find_timed_call(thread->tracee, &thread->restart.call, (uint64_t[CALL_ARGUMENTS]){0})
+            : NULL;
 
     if (timed)
         thread_replace_failure(thread, timed->result);
     return timed;
+}
+
+static void check_call_site(const struct mapping *mapping, void *context)
+{
+    struct call_site *site = context;
+
+    if (site->end > mapping->start && site->end <= mapping->end)
+        site->is_in_libc = mapping_is_named(mapping, "libc.so") ||
+                           mapping_is_named(mapping, "libc-2.") ||
+                           mapping_is_named(mapping, "ld-musl-");
+}
+
+/* Many threads wait at the same place, so the last answer is kept. */
+static bool is_made_by_libc(struct tracee *tracee, const struct system_call *call)
+{
+    if (tracee->last_timed_site.end != call->end) {
+        tracee->last_timed_site = (struct call_site){.end = call->end};
+        proc_mappings(tracee->dir, check_call_site, &tracee->last_timed_site);
+    }
+    return tracee->last_timed_site.is_in_libc;
+}
+
+/* Nobody can put the argument back after the call, so it is changed only where nothing reads it
+ * again: in the wrappers of a shared C library, whose callers expect to lose that register. On
+ * Alpha the register holds the flag for a failure. */
+void timeout_shorten(struct thread *thread)
+{
+    const struct arch *arch = thread->tracee->arch;
+    const struct restart *restart = &thread->restart;
+    uint64_t arguments[CALL_ARGUMENTS];
+    const struct timed_call *timed =
+        restart->phase == RESTART_REPEATS && !calls_hide_number(arch)
+            ? find_timed_call(thread->tracee, &restart->call, arguments)
+            : NULL;
+
+    if (!timed || timed->kind != MILLISECONDS)
+        return;
+    timeout_find(thread);
+
+    const int index = arch->calls->arguments[timed->argument];
+    struct registers registers = *thread_registers(thread);
+    /* A debugger may have changed the registers. */
+    if (!restart->deadline || registers.value[index] != arguments[timed->argument] ||
+        restart->call.end - thread_pc(thread) > arch->calls->code_size ||
+        !is_made_by_libc(thread->tracee, &restart->call))
+        return;
+
+    const uint64_t now = clock_now();
+    registers.value[index] = howmany(MAX(restart->deadline, now) - now, MILLISECOND);
+    thread_put_registers(thread, &registers);
 }

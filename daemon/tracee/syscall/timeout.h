@@ -6,6 +6,8 @@
 
 #include "daemon/tracee/thread/tracer.h"
 
+/* Whether it is a call that has, or may have, a timeout that a repetition would start again. */
+bool call_may_time_out(const struct tracee *tracee, const struct system_call *call);
 /* Sets `thread->restart.deadline`, if the call that is being repeated has a timeout. */
 void timeout_find(struct thread *thread);
 /* Call when the thread is resumed into its call, so that the tracer wakes at the deadline. */
@@ -16,6 +18,9 @@ uint64_t timeouts_enforce(struct tracer *tracer);
 /* If the deadline of the interrupted call has passed, gives the call the result of a timeout and
  * returns true. */
 bool timeout_ends_call(struct thread *thread);
+/* Call before detaching, after which no deadline can be enforced. Where that is safe, the call is
+ * repeated with only the time that it has left. */
+void timeout_shorten(struct thread *thread);
 
 /* The socket's SO_RCVTIMEO or SO_SNDTIMEO, in ns; 0 if it has none. */
 uint64_t socket_timeout(int socket, int option);

@@ -104,6 +104,13 @@ struct borrowed_stack {
     uint8_t bytes[BORROWED_STACK_MAX];
 };
 
+/* What the scheduler showed of a thread before we woke it. See sleep_time.h. */
+struct sleep_note {
+    uint64_t last_run; /* by the scheduler's clock on `cpu`; 0 if unknown */
+    int cpu;
+    long wait; /* see proc_identify_wait */
+};
+
 /* The state of repeating or completing a system call that tracing has interrupted. */
 struct restart {
     enum restart_phase phase;
@@ -111,9 +118,10 @@ struct restart {
     uint64_t began, deadline;      /* in ns; `deadline` is 0 unless we enforce the timeout */
     uint64_t count, last_part;     /* bytes moved so far, and by the latest call */
     uint64_t count_at_timeout;     /* `count` when the socket's own timeout ended the call, or 0 */
-    struct system_call slept_in;   /* the call that /proc showed, if `was_asleep` on arm64 */
+    struct system_call slept_in;   /* the call that /proc showed before our last interrupt */
     struct control_buffer control; /* zero unless the present call is known to have one */
     struct borrowed_stack borrowed;
+    struct sleep_note sleep;
     uint64_t interrupted_sp; /* where `handler_has_interrupted` */
     bool shows_parts;        /* the call that it is leaving was one of ours */
     bool was_asleep;         /* it was asleep when we last asked it to stop */

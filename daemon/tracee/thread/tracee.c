@@ -13,6 +13,7 @@ void tracee_reload(struct tracee *tracee)
     tracee->sigtrap_state = (struct sigtrap_state){0};
     tracee->knows_leak_checker = false;
     tracee->diversion = (struct diversion){0};
+    tracee->last_timed_site = (struct call_site){0};
     decoder_free(tracee->decoder);
     tracee->decoder = decoder_new(tracee->arch);
     breakpoints_free(tracee->breakpoints);
@@ -66,13 +67,6 @@ struct tracee *tracee_find(const struct tracer *tracer, pid_t pid)
 
     DL_SEARCH_SCALAR(tracer->tracees, tracee, pid, pid);
     return tracee;
-}
-
-bool tracee_has_thread(const struct tracee *tracee, pid_t tid)
-{
-    AUTO_FREE char *name = xasprintf("task/%d", tid);
-
-    return !faccessat(tracee->dir, name, F_OK, 0);
 }
 
 bool tracee_peek(const struct tracee *tracee, uint64_t address, void *buffer, size_t size)

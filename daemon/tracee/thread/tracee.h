@@ -51,6 +51,11 @@ struct diversion {
     uint64_t flood_until; /* until then, more are taken to follow the latest ignored signal */
 };
 
+struct call_site {
+    uint64_t end; /* the address after the system call instruction */
+    bool is_in_libc;
+};
+
 struct tracee {
     struct tracer *tracer;
     pid_t pid;
@@ -64,7 +69,8 @@ struct tracee {
     struct sigconts sigconts;
     struct sigcont_pipe sigcont_pipe; /* open once the inline engine has slots that stop it */
     struct diversion diversion;
-    bool has_trapping_slots;     /* it has had hardware slots that raise SIGTRAP */
+    struct call_site last_timed_site; /* a cache of timeout.c */
+    bool has_trapping_slots;          /* it has had hardware slots that raise SIGTRAP */
     bool overrides_job_control;  /* the client is a debugger, which resumes even a stopped job */
     bool has_unfollowed_threads; /* some thread may be running without stops at system calls */
     bool knows_leak_checker, has_leak_checker; /* the cache of tracee_has_leak_checker */
@@ -85,8 +91,6 @@ struct tracee *tracee_find(const struct tracer *tracer, pid_t pid);
 
 /* Call after an exec. Forgets all that belonged to the old program. */
 void tracee_reload(struct tracee *tracee);
-/* Whether /proc lists the thread in this process. */
-bool tracee_has_thread(const struct tracee *tracee, pid_t tid);
 
 /* Whether a thread that runs freely may raise a SIGTRAP of ours. */
 static inline bool tracee_has_traps(const struct tracee *tracee)
