@@ -1,6 +1,7 @@
 """A system call that tracing interrupts returns what it would have returned untraced."""
 
 import re
+import signal
 
 import pytest
 
@@ -82,3 +83,30 @@ def test_ignored_signals_fail_no_call_while_tracing_starts_and_ends(
         ctl.run(*words, "-p", target.pid).succeeded()
     target.go()
     assert int(target.read_until("failures").split()[0]) <= most
+
+
+@pytest.mark.parametrize("attempt", range(8))
+def test_ignored_signals_fail_no_call_at_a_detach_after_the_main_threads_exit(
+    ctl, compile_program, on_host, attempt
+):
+    target = ctl.spawn(compile_program("tracing/ignored_flood.c"), "xkwwwwww")
+    target.read_until("ready")
+    watcher = ctl.start("--json", *WAYS_TO_TRACE["ptrace"], "-p", target.pid)
+    watcher.await_event("armed")
+    ctl.await_status(target.pid, "State", "Z")
+    watcher.signal(signal.SIGINT)
+    assert watcher.finish().counts == (0, 0, 0)
+    target.go()
+    assert target.read_until("failures") == "0 failures\n"
+
+
+@pytest.mark.parametrize("way", WAYS_TO_TRACE)
+def test_the_end_of_a_process_is_seen_after_its_main_threads_exit(
+    ctl, compile_program, on_host, way
+):
+    command = [compile_program("tracing/ignored_flood.c"), "xw"]
+    watcher = ctl.start("--json", *WAYS_TO_TRACE[way], "--", *command)
+    pid = watcher.await_event("armed")["pid"]
+    ctl.await_status(pid, "State", "Z")
+    ctl.machine.kill(pid, signal.SIGUSR1)
+    assert [event["signal"] for event in watcher.finish().all("killed")] == [signal.SIGUSR1]

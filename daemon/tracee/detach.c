@@ -99,6 +99,8 @@ void tracee_detach_stopped(struct tracee *tracee)
     struct thread *late_main_thread = NULL;
 
     for (struct thread *thread = tracee->threads; thread; thread = thread->next) {
+        if (thread->is_detached)
+            thread_set_state(thread, THREAD_GONE);
         if (thread->state != THREAD_STOPPED && thread->state != THREAD_GONE)
             continue;
         /* If its stop was a fork that has been handled, the child is not ours to release. */

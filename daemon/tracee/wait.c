@@ -17,10 +17,25 @@
 
 enum { MESSAGE_CALL_ENTRY = 1, SPIN_NS = 80000, SPIN_PAUSE_MAX = 255 };
 
+static bool is_last_thread(const struct thread *main_thread)
+{
+    for (const struct thread *other = main_thread->next; other; other = other->next)
+        if (other->state != THREAD_GONE)
+            return false;
+    return true;
+}
+
+/* The last thread to end has the exit status of the process. */
 static void mark_exited(struct thread *thread, int status)
 {
+    struct thread *first = thread->tracee->threads;
+
     thread_set_state(thread, THREAD_GONE);
     tracer_enqueue(thread, STOP_GONE, status);
+    if (first->is_detached && first->state != THREAD_GONE && is_last_thread(first)) {
+        thread_set_state(first, THREAD_GONE);
+        tracer_enqueue(first, STOP_GONE, status);
+    }
 }
 
 static void consume(pid_t tid, int kind)
@@ -100,6 +115,7 @@ static void begin_exec(struct thread *leader)
 {
     struct thread *caller = tracer_find(leader->tracee->tracer, event_message(leader));
 
+    leader->is_detached = false;
     if (caller && caller != leader)
         mark_exited(caller, 0);
     tracee_reload(leader->tracee);
@@ -117,6 +133,36 @@ static void begin_exec(struct thread *leader)
     thread_set_state(leader, THREAD_RUNNING);
 }
 
+static bool is_main_thread_exiting_alone(const struct thread *thread)
+{
+    struct system_call call;
+
+    return thread->tid == thread->tracee->pid && !is_last_thread(thread) &&
+           thread_peek_call(thread, &call) && call_is(thread->tracee->arch, &call, "exit");
+}
+
+/* The thread is resumed at once, because an exec in another thread waits until it has exited.
+ *
+ * This is the last chance to detach from a main thread that leaves others behind. While that is
+ * traced, ignored signals would wake the others, even once we have detached from those. */
+static void let_exit(struct thread *thread)
+{
+    const struct tracee *tracee = thread->tracee;
+
+    if (tracee->tracer->on_exiting)
+        tracee->tracer->on_exiting(tracee->tracer->context, thread);
+    tracer_dequeue(thread);
+
+    const bool detaches = tracee->is_detaching || is_main_thread_exiting_alone(thread);
+    thread_continue(thread, detaches ? PTRACE_DETACH : PTRACE_CONT);
+    if (thread->state == THREAD_GONE && tracee->is_detaching) {
+        mark_exited(thread, 0);
+        return;
+    }
+    thread->is_detached = thread->state == THREAD_GONE;
+    thread_set_state(thread, THREAD_BLOCKED);
+}
+
 static void classify_event(struct thread *thread, int event)
 {
     thread->in_call = event != PTRACE_EVENT_STOP;
@@ -131,15 +177,7 @@ static void classify_event(struct thread *thread, int event)
         begin_exec(thread);
         break;
     case PTRACE_EVENT_EXIT:
-        if (thread->tracee->tracer->on_exiting)
-            thread->tracee->tracer->on_exiting(thread->tracee->tracer->context, thread);
-        /* It is resumed at once, because an exec in another thread waits until it has exited. */
-        tracer_dequeue(thread);
-        thread_continue(thread, thread->tracee->is_detaching ? PTRACE_DETACH : PTRACE_CONT);
-        if (thread->state == THREAD_GONE)
-            mark_exited(thread, 0);
-        else
-            thread_set_state(thread, THREAD_BLOCKED);
+        let_exit(thread);
         break;
     case PTRACE_EVENT_VFORK_DONE:
         tracer_enqueue(thread, STOP_VFORK_DONE, 0);

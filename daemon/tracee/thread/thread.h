@@ -178,6 +178,7 @@ struct thread {
     bool is_awaited;         /* its call has changed watched bytes, and is yet to return */
     bool is_injecting;       /* it runs our injected calls, whose stops are not classified */
     bool is_uninterruptible; /* a freeze has stopped waiting for it; it stops when it wakes */
+    bool is_detached;        /* a main thread that has exited alone, and of which no wait tells */
     bool has_missed_freeze;  /* it was blocked while all the others were stopped */
     bool is_in_kernel_step;  /* see thread_is_in_kernel_step */
     int injected;            /* a signal that we have sent for the client, which needs no report */

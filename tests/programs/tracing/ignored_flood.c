@@ -4,7 +4,8 @@
  *   w  it only waits;
  *   p  it also has a child that keeps stopping and going on, and so sends it SIGCHLD;
  *   k  it also has a child that keeps sending SIGWINCH to the process;
- *   v  it does not wait, but keeps starting vfork children that soon end.
+ *   v  it does not wait, but keeps starting vfork children that soon end;
+ *   x  it exits once it is traced.
  *
  * At a line on its input, it prints how many waits have failed. */
 #include <pthread.h>
@@ -68,6 +69,19 @@ static void keep_spawning(void)
     }
 }
 
+/* Polls, because /proc sends no event. */
+static void exit_once_traced(void)
+{
+    for (char line[256];; usleep(PAUSE_US)) {
+        FILE *status = fopen("/proc/thread-self/status", "r");
+
+        while (fgets(line, sizeof line, status))
+            if (!strncmp(line, "TracerPid:", strlen("TracerPid:")) && !strstr(line, "\t0\n"))
+                pthread_exit(NULL);
+        fclose(status);
+    }
+}
+
 static void *run(void *letter)
 {
     const char kind = *(const char *)letter;
@@ -78,6 +92,8 @@ static void *run(void *letter)
     pthread_barrier_wait(&started);
     if (kind == 'v')
         keep_spawning();
+    if (kind == 'x')
+        exit_once_traced();
     for (;;)
         if (epoll_wait(poller, &(struct epoll_event){0}, 1, -1) < 0)
             __atomic_fetch_add(&failures, 1, __ATOMIC_RELAXED);
