@@ -67,6 +67,21 @@ long proc_number(int dir, const char *name, const char *key, long missing)
     return field ? strtol(field, NULL, 10) : missing;
 }
 
+/* prlimit would need more rights than tracing does. The file says "unlimited", or gives a number.
+ */
+uint64_t proc_limit(int dir, const char *name)
+{
+    AUTO_FREE char *text = proc_read(dir, "limits", NULL);
+    const char *line = text ? strstr(text, name) : NULL;
+    char *end;
+
+    if (!line)
+        return 0;
+
+    const uint64_t limit = strtoull(line + strlen(name), &end, 10);
+    return end == line + strlen(name) ? UINT64_MAX : limit;
+}
+
 size_t proc_namespace_ids(int dir, const char *name, const char *key, pid_t ids[PID_LEVELS])
 {
     AUTO_FREE char *field = proc_field(dir, name, key);

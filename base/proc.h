@@ -27,6 +27,10 @@ char *proc_field(int dir, const char *name, const char *key);
 /* Returns the first number of such a field, or `missing`. */
 long proc_number(int dir, const char *name, const char *key, long missing);
 
+/* A soft resource limit such as "Max stack size". UINT64_MAX if there is none, and 0 if the process
+ * has gone. */
+uint64_t proc_limit(int dir, const char *name);
+
 enum { PID_LEVELS = 33, SYSCALL_ARGUMENTS = 6 };
 
 /* Reads a status field that has one id for each pid namespace, such as "NStgid". The first is for

@@ -153,6 +153,16 @@ def test_a_program_gets_as_much_memory_as_it_does_unwatched(ctl, program):
     assert [hit["syscall"] for hit in outcome.hits] == ["getcwd", None]
 
 
+def test_a_watch_needs_only_one_page_of_the_address_space(ctl, program):
+    outcome = ctl.json("watch", "*block", *PAGES, "--", program("unnoticed"), "fill_most")
+    assert [hit["new"] for hit in outcome.hits] == ["1", "2"]
+
+
+def test_a_watch_ends_if_the_program_needs_that_page_too(ctl, program):
+    outcome = ctl.json("watch", "*block", *PAGES, "--", program("unnoticed"), "fill_all")
+    assert outcome.story[-2:] == ["1", "ended"] and "no room" in outcome.all("state")[-1]["reason"]
+
+
 @pytest.mark.parametrize(
     "scene",
     [

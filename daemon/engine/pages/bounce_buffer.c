@@ -2,6 +2,7 @@
 #include "daemon/engine/pages/bounce_buffer.h"
 
 #include "base/clock.h"
+#include "daemon/engine/pages/scratch.h"
 #include "daemon/engine/pages/syscall_outputs.h"
 
 /* O_DIRECT needs its buffers aligned to sectors. */

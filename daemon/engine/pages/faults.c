@@ -8,6 +8,7 @@
 #include "arch/emulate.h"
 #include "daemon/engine/pages/mapped_file.h"
 #include "daemon/engine/pages/preflight.h"
+#include "daemon/engine/pages/scratch.h"
 #include "daemon/engine/pages/stack_guard.h"
 #include "daemon/engine/step_access.h"
 #include "daemon/ipc/repeated_step.h"

@@ -8,13 +8,6 @@
 #include "daemon/engine/pages/hits.h"
 #include "daemon/tracee/syscall/syscall_memory.h"
 
-/* Memory that debugd has mapped in the process, for bounce buffers and for the arguments of
- * injected calls. */
-struct scratch {
-    uint64_t address, size;
-    bool is_taken;
-};
-
 /* The copies of one system call's buffers, in scratch memory. */
 struct bounce_buffer {
     uint64_t address;               /* 0 if there is none */
@@ -141,10 +134,6 @@ void pages_thread_free(struct pages_space *space, struct pages_thread *task);
 bool pages_thread_awaits_restart(const struct pages_thread *task);
 bool pages_space_has_other_threads(const struct pages_space *space);
 
-/* Begins injecting system calls into the stopped thread. Finish with injection_end. The
- * injector's scratch memory may have moved, so read its address only afterwards. */
-void pages_space_inject(struct pages_space *space, struct pages_thread *task,
-                        struct injection *injection);
 /* Gives each page the protection that it should have, by calls in the stopped thread. Returns false
  * if that failed or the thread was killed. Pass `resumes_at_once` if no client will see the thread
  * before it resumes. */
@@ -159,15 +148,6 @@ void pages_space_abort(const struct pages_space *space, const char *reason);
 bool pages_space_has_aborted(const struct pages_space *space);
 /* Whether a hardware slot may watch these bytes. It would miss an access that debugd emulates. */
 bool pages_space_has_slot_on(const struct pages_space *space, uint64_t address, uint64_t size);
-
-/* Maps anonymous memory that no forked child inherits. Returns its address, or 0. */
-uint64_t pages_space_map(struct pages_space *space, struct injection *injection, uint64_t address,
-                         uint64_t size, unsigned protection, unsigned flags);
-/* Unmaps the scratch memory that no call is using. It is mapped again when it is next needed. */
-void scratches_unmap_idle(struct pages_space *space, struct injection *injection);
-/* Returns the address of free scratch memory of at least that size, or 0 if none can be mapped. */
-uint64_t scratch_take(struct pages_space *space, struct pages_thread *task, uint64_t size);
-void scratch_return(const struct pages_space *space, uint64_t address);
 
 /* Reads the process's action for SIGSEGV, so that it can be restored after a fault resets it. */
 void pages_process_read_fault_action(struct pages_process *process, struct injection *injection);

@@ -1,6 +1,8 @@
 /* Checks whether page protection is safe for a process, a probe or a system call. */
 #include "daemon/engine/pages/preflight.h"
 
+#include "daemon/engine/pages/scratch.h"
+
 #include <inttypes.h>
 
 enum { PAGES_MAX = 1 << 20 };

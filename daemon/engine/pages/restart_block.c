@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "daemon/engine/pages/bounce_buffer.h"
+#include "daemon/engine/pages/scratch.h"
 
 enum { POLL_TIMEOUT = 2 };
 

@@ -9,6 +9,7 @@
 
 #include "daemon/engine/pages/checksums.h"
 #include "daemon/engine/pages/mapped_file.h"
+#include "daemon/engine/pages/scratch.h"
 
 /* The kernel reads a mutex's link too, which libc keeps this close behind its word. */
 enum { MUTEX_SIZE = 40 };

@@ -2,6 +2,7 @@
 #include "daemon/engine/pages/signal_delivery.h"
 
 #include "daemon/engine/pages/faults.h"
+#include "daemon/engine/pages/scratch.h"
 #include "daemon/engine/pages/stack_guard.h"
 #include "daemon/engine/pages/syscalls.h"
 

@@ -2,23 +2,10 @@
  * watched. */
 #include "daemon/engine/pages/stack_guard.h"
 
+#include "daemon/engine/pages/scratch.h"
+
 /* The kernel's stack_guard_gap: a stack stays this many pages away from an accessible mapping. */
 enum { KERNEL_GAP_PAGES = 256 };
-
-/* prlimit would need more rights than tracing does. The file says "unlimited", or gives bytes. */
-static uint64_t read_limit(int dir)
-{
-    static const char key[] = "Max stack size";
-    AUTO_FREE char *text = proc_read(dir, "limits", NULL);
-    const char *line = text ? strstr(text, key) : NULL;
-    char *end;
-
-    if (!line)
-        return 0;
-
-    const uint64_t limit = strtoull(line + strlen(key), &end, 10);
-    return end == line + strlen(key) ? UINT64_MAX : limit;
-}
 
 /* Each process in the address space has a limit of its own, and none may overflow too early. */
 static uint64_t find_limit(const struct pages_space *space)
@@ -26,8 +13,9 @@ static uint64_t find_limit(const struct pages_space *space)
     uint64_t highest = 0;
 
     for (const struct pages_process *process = space->processes; process; process = process->next) {
-        const uint64_t limit =
-            pages_process_is_present(process) ? read_limit(process->target->dir) : 0;
+        const uint64_t limit = pages_process_is_present(process)
+                                   ? proc_limit(process->target->dir, "Max stack size")
+                                   : 0;
 
         highest = MAX(highest, limit);
     }

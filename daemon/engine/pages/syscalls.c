@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <sched.h>
-#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "daemon/engine/pages/bounce_buffer.h"
@@ -13,6 +12,7 @@
 #include "daemon/engine/pages/preflight.h"
 #include "daemon/engine/pages/restart_block.h"
 #include "daemon/engine/pages/robust_mutexes.h"
+#include "daemon/engine/pages/scratch.h"
 #include "daemon/engine/pages/signal_delivery.h"
 #include "daemon/engine/pages/stack_guard.h"
 #include "daemon/engine/syscall_access.h"
@@ -52,7 +52,7 @@ static void add_buffers_of_exit(const struct pages_space *space, struct pages_th
     task->call_registers = *thread_registers(task->thread);
 }
 
-/* Returns how many bytes the call may add to the process's writable memory. */
+/* Returns how many bytes the call may add to the process's memory. */
 static uint64_t find_growth(const struct pages_space *space, const struct pages_thread *task)
 {
     const uint64_t *arguments = task->call.arguments;
@@ -63,6 +63,7 @@ static uint64_t find_growth(const struct pages_space *space, const struct pages_
     case CALL_MREMAP:
         return arguments[2];
     case CALL_MMAP:
+        return arguments[1];
     case CALL_MPROTECT:
         return arguments[2] & PROT_WRITE ? arguments[1] : 0;
     default:
@@ -70,20 +71,34 @@ static uint64_t find_growth(const struct pages_space *space, const struct pages_
     }
 }
 
+/* Whether the call, and `more` bytes, may take the status field `usage` over a resource limit. */
+static bool may_reach_limit(const struct pages_space *space, const struct pages_thread *task,
+                            const char *name, const char *usage, uint64_t more)
+{
+    const int dir = task->thread->tracee->dir;
+    const uint64_t growth = find_growth(space, task);
+    const uint64_t limit = growth ? proc_limit(dir, name) : UINT64_MAX;
+
+    if (limit == UINT64_MAX)
+        return false;
+
+    AUTO_FREE char *status = xasprintf("task/%d/status", task->tid);
+    const uint64_t used = proc_number(dir, status, usage, 0) << 10;
+    return used + more + space->table.page_size > limit - MIN(growth, limit);
+}
+
 /* A closed page does not count against RLIMIT_DATA. So a call near that limit runs with all pages
  * open, or the program would get more memory than it does unwatched. */
 static bool may_reach_data_limit(const struct pages_space *space, const struct pages_thread *task)
 {
-    const uint64_t growth = find_growth(space, task);
-    struct rlimit limit;
+    return may_reach_limit(space, task, "Max data size", "VmData",
+                           HASH_COUNT(space->table.pages) * space->table.page_size);
+}
 
-    if (!growth || prlimit(task->tid, RLIMIT_DATA, NULL, &limit) || limit.rlim_cur == RLIM_INFINITY)
-        return false;
-
-    AUTO_FREE char *status = xasprintf("task/%d/status", task->tid);
-    const uint64_t used = proc_number(task->thread->tracee->dir, status, "VmData", 0) << 10;
-    return used + (HASH_COUNT(space->table.pages) + 1) * space->table.page_size >
-           limit.rlim_cur - MIN(growth, limit.rlim_cur);
+/* Our own mappings count against RLIMIT_AS, so a call near that limit runs without them. */
+static bool may_reach_size_limit(const struct pages_space *space, const struct pages_thread *task)
+{
+    return may_reach_limit(space, task, "Max address space", "VmSize", 0);
 }
 
 /* libc reads the size of the main stack from these files, and garbage collectors their roots. So
@@ -115,7 +130,7 @@ static bool remaps_guard(const struct pages_space *space, const struct pages_thr
     return overlaps && (task->memory.traits & CALL_REMAPS);
 }
 
-/* Returns whether the call reads the list of mappings. */
+/* Returns whether the call must run without debugd's scratch memory. */
 static bool find_buffers(struct pages_space *space, struct pages_thread *task)
 {
     const struct arch *arch = space->arch;
@@ -138,11 +153,11 @@ static bool find_buffers(struct pages_space *space, struct pages_thread *task)
     if (task->memory.kind == CALL_BRK && first && first < space->program_break)
         add_buffer(task, first, space->program_break - first);
 
-    const bool lists_mappings = reads_mappings(task);
-    task->hides_guard = lists_mappings || remaps_guard(space, task);
+    const bool hides_scratches = reads_mappings(task) || may_reach_size_limit(space, task);
+    task->hides_guard = hides_scratches || remaps_guard(space, task);
     if (task->hides_guard || may_reach_data_limit(space, task))
         syscall_memory_add_anywhere(&task->memory);
-    return lists_mappings;
+    return hides_scratches;
 }
 
 /* The kernel grows the stack over a buffer, if the limit allows. */
@@ -281,13 +296,14 @@ bool call_intercept_resume(struct pages_space *space, struct pages_thread *task,
     }
     task->interruption.error = 0;
     task->is_asleep = false;
-    const bool lists_mappings = !task->bounce.address && find_buffers(space, task);
+    const bool hides_scratches = !task->bounce.address && find_buffers(space, task);
     preflight_call(space, task);
     if (pages_space_has_aborted(space))
         return true;
     if (thread->is_interrupt_due)
         discard_pending_interrupt(space, task);
-    if (sets_fault_action(task) || (task->memory.traits & CALL_COPIES_ACTIONS))
+    /* Restoring the action needs scratch memory, for which the call may leave no room. */
+    if (sets_fault_action(task) || (task->memory.traits & CALL_COPIES_ACTIONS) || hides_scratches)
         signals_restore_fault_action(space, task);
     /* After an exec it would be too late. */
     if (is_exec(space, task) && task->process->target->uses[BY_PAGES].probes)
@@ -299,7 +315,7 @@ bool call_intercept_resume(struct pages_space *space, struct pages_thread *task,
         !continues && (task->memory.traits & CALL_BLOCKS) && pages_space_has_other_threads(space);
     if (needs_pages && !(may_bounce && bounce_begin(space, task)))
         acquire_buffers(space, task);
-    if (!pages_space_open(space, task) || !hide_own_mappings(space, task, lists_mappings)) {
+    if (!pages_space_open(space, task) || !hide_own_mappings(space, task, hides_scratches)) {
         protection_release(&space->table, &task->acquired);
         stop_hiding_guard(space, task);
         return true;

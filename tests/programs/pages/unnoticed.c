@@ -40,6 +40,30 @@ static DISTINCT void ask_for_stack_size(int argc, char **argv)
     CHECK(stack_size() == before);
 }
 
+static void *map_inaccessible(size_t size)
+{
+    return mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+/* Finds how much fits under RLIMIT_AS before the watch begins, and maps all but `spare` bytes of
+ * that afterwards. */
+static DISTINCT void fill_address_space(size_t spare, int argc, char **argv)
+{
+    size_t size = 0;
+
+    CHECK(!setrlimit(RLIMIT_AS, &(struct rlimit){DATA_LIMIT, DATA_LIMIT}));
+    for (size_t step = DATA_LIMIT; step >= (size_t)getpagesize(); step /= 2) {
+        void *memory = map_inaccessible(size + step);
+
+        if (memory != MAP_FAILED)
+            munmap(memory, size += step);
+    }
+    ready(argc, argv);
+    block->values[0] = 1;
+    CHECK(map_inaccessible(size + 1) == MAP_FAILED && map_inaccessible(size - spare) != MAP_FAILED);
+    block->values[0] = 2;
+}
+
 /* Lists the addresses that the lines of the file start with. */
 static void list_mappings(const char *path, char *list, size_t size)
 {
@@ -225,6 +249,10 @@ int main(int argc, char **argv)
 
     if (!strcmp(argv[1], "stack_size")) {
         ask_for_stack_size(argc, argv);
+        return 0;
+    }
+    if (!strcmp(argv[1], "fill_all") || !strcmp(argv[1], "fill_most")) {
+        fill_address_space(strcmp(argv[1], "fill_all") ? getpagesize() : 0, argc, argv);
         return 0;
     }
     if (argv[1][0] == '/') {
