@@ -9,6 +9,10 @@
 /* The most aligned words that a watch or a store of 64 bytes can touch. */
 enum { INLINE_WORDS = 9 };
 
+/* The pages that the engine moves over a watched one lie within this distance after its progress.
+ */
+enum { INLINE_PAGES_REACH = 9 << 20 };
+
 struct inline_counts {
     /* Twice the number of patched stores, plus one while a store is being made. */
     uint64_t version;

@@ -48,3 +48,10 @@ def test_where_perf_is_forbidden(ctl, compile_program):
     target.go()
     made = int(target.finish().succeeded().output.split()[-1])
     assert watcher.finish().succeeded().counts == (ROUNDS, made - ROUNDS, 0)
+
+
+@pytest.mark.parametrize("attempt", range(12))
+def test_no_store_is_lost_or_invented_while_patches_change(ctl, compile_program, attempt):
+    words = ["--engine", "inline", "--if", "new < 0", "--", compile_program("inline/new_stores.c")]
+    outcome = ctl.json("watch", "counter", *words)
+    assert outcome.counts == (0, int(outcome.messages.split()[-1]), 0)

@@ -3,6 +3,7 @@
  * written or replaced the watched bytes. */
 #pragma once
 
+#include "arch/inline_progress.h"
 #include "arch/x86/trap.h"
 #include "daemon/bpf/scratch.bpf.h"
 
@@ -221,10 +222,18 @@ enum effect_on_probe {
     EFFECT_MAY_SHARE,
 };
 
+/* Such an mremap keeps the bytes, so any change meanwhile is another thread's. */
+ALWAYS_INLINE bool is_inline_engines_swap(const struct finished_call *call,
+                                          const struct probe_state *state)
+{
+    return state->progress && call_is(call, 25, 163) &&
+           call->arguments[0] - state->progress < INLINE_PAGES_REACH;
+}
+
 VERIFIED_ONCE int find_effect_on_probe(const struct finished_call *call,
                                        const struct bpf_probe *probe)
 {
-    if (!call || !probe)
+    if (!call || !probe || is_inline_engines_swap(call, &probe->state))
         return EFFECT_NONE;
     if (is_vector_read(call) || is_vector_write_to_memory(call)) {
         const int count = count_in_vector(

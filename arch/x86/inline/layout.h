@@ -58,6 +58,7 @@ enum inline_entry {
     ENTRY_OPERATE = 16,
     ENTRY_SERVE = 24,
     ENTRY_AWAIT_SWAP = 32,
+    ENTRY_AWAIT_SWAP_BEFORE_CALL = 40, /* it first pops the number of a system call */
 };
 
 /* What a trampoline saves on the thread's stack, below the red zone. It is all that the worker
@@ -252,6 +253,10 @@ struct inline_region {
     /* The pages' own mappings, which are moved back at the end. */
     uint64_t originals[INLINE_WATCHES_MAX][INLINE_PAGE_WORDS];
 };
+
+_Static_assert(sizeof(struct inline_region) - offsetof(struct inline_region, file) <=
+                   INLINE_PAGES_REACH,
+               "see there");
 
 /* What the worker has a thread do while all others are stopped. */
 enum inline_service { SERVICE_SHARE, SERVICE_RESTORE };

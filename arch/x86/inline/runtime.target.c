@@ -10,7 +10,7 @@
 
 /* In the order of enum inline_entry. */
 __asm__("region_start: jmp on_store; .balign 8; jmp on_call; .balign 8; jmp operate; .balign 8;"
-        "jmp serve; .balign 8; jmp await_swap");
+        "jmp serve; .balign 8; jmp await_swap; .balign 8; pop %rax; jmp await_swap");
 
 ALWAYS_INLINE bool words_differ(const uint64_t *a, const uint64_t *b, const uint64_t *mask,
                                 uint64_t count)

@@ -106,22 +106,25 @@ static void publish(const struct region *region, bool is_stored, const struct me
     }
 }
 
+static bool holds_lock(const struct region *region, const struct tracee *tracee,
+                       const struct situation *situation)
+{
+    return situation->mark.state == STATE_SAVED &&
+           tracee_read_word(tracee, REGION_FIELD(region, own.lock), 0) == situation->frame_address;
+}
+
 static void release_lock(const struct region *region, const struct tracee *tracee,
                          const struct situation *situation)
 {
     const struct memory memory = breakpoints_memory(tracee->breakpoints);
     const uint8_t none[offsetof(struct inline_private, remap_count) -
                        offsetof(struct inline_private, windows)] = {0};
-    uint64_t holder = 0;
+    const uint64_t holder = situation->frame_address;
 
-    tracee_peek(tracee, REGION_FIELD(region, own.lock), &holder, sizeof holder);
-    if (holder != situation->frame_address)
-        return;
     publish(region, situation->frame.is_stored, &memory, REGION_FIELD(region, own.after), 0);
     /* The thread may have written a record, or listed a page that it had yet to try. */
     if (!situation->frame.is_stored)
         tracee_poke(tracee, REGION_FIELD(region, own.windows), none, sizeof none);
-    region_settle_pages(region, tracee);
     /* Another thread may take the lock at once, so each byte must be written only once. */
     for (size_t i = 0; i < sizeof holder; i++)
         if ((uint8_t)(holder >> 8 * i))
@@ -151,11 +154,15 @@ bool evacuate(const struct region *region, const UT_array *areas, struct thread 
     const uint64_t pc = thread_pc(thread);
     const bool has_faulted =
         thread->signal && thread->info.si_code > 0 && (SIGNAL_BIT(thread->signal) & FAULT_SIGNALS);
+    const bool is_holder = holds_lock(region, thread->tracee, &situation);
+    /* This comes first: if we are killed, only this thread could finish with a moving page. */
+    if (is_holder)
+        region_settle_pages(region, thread->tracee);
     restore_registers(thread, &situation);
-    if (situation.mark.state == STATE_SAVED) {
+    if (is_holder)
         release_lock(region, thread->tracee, &situation);
+    if (situation.mark.state == STATE_SAVED)
         tracee_poke(thread->tracee, situation.frame_address, &(uint64_t){0}, sizeof(uint64_t));
-    }
     if (!has_faulted || situation.mark.state == STATE_PLAIN) {
         if (has_faulted)
             move_fault_address(thread, pc, situation.mark.original);

@@ -56,7 +56,7 @@ void inliner_clean_child(struct inliner *inliner, const struct thread *parent)
         restore_process(inliner, child);
 }
 
-/* Call once the process is frozen. Afterwards no thread, no child and no record depends on where
+/* Call once every thread is stopped. Afterwards no thread, no child and no record depends on where
  * the trampolines are. */
 static void settle(struct inliner *inliner)
 {
@@ -266,7 +266,9 @@ static struct error *install(struct inliner *inliner, bool *is_final)
         return is_first ? postpone() : NULL;
     if (is_first)
         TRY(check_running(inliner, &images));
-    TRY(target_trace(target, inliner->is_shared ? FREEZE_CODE : FREEZE_ALL));
+    /* A thread in a system call has to stop too. The call may be a fork, or one of the runtime's
+     * half-way through unsharing a page. */
+    TRY(target_trace(target, FREEZE_ALL));
     if (!is_first && region_is_gone(inliner->region))
         return postpone();
     TRY(check_threads(inliner));
@@ -294,8 +296,6 @@ static struct error *install(struct inliner *inliner, bool *is_final)
             inliner_take_unsharing(inliner);
         /* A fork's hook may have been cut short before it has said so. */
         inliner->is_shared &= region_is_shared(inliner->region);
-        if (!inliner->is_shared)
-            tracee_freeze(target->tracee, FREEZE_ALL);
         TRY(region_has_its_pages(inliner->region) ? NULL : postpone());
     }
     return change_frozen(inliner, &images);

@@ -266,7 +266,7 @@ static struct error *run_service(struct region *region, struct service *service,
             __atomic_fetch_and(&region->probes[i]->state->flags, ~PROBE_LIVE, __ATOMIC_SEQ_CST);
     *result = 0;
 
-    UT_array *others = service_divert_others(service, region->address + ENTRY_AWAIT_SWAP);
+    UT_array *others = service_divert_others(service, region->address);
     service_call(service, region->address + ENTRY_SERVE, region->address, what,
                  REGION_FIELD(region, own.service_stack[INLINE_PAGE_WORDS - 1]), result);
     service_end_diversion(others);

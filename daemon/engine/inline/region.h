@@ -45,7 +45,7 @@ bool region_restore(struct region *region, struct service *service);
 void region_unmap(const struct region *region, struct service *service);
 /* Whether the pages are still mapped as we have left them, as far as /proc tells. */
 bool region_has_its_pages(const struct region *region);
-/* Call after taking a thread out of the runtime, which may have been unsharing a page. */
+/* Call before taking a thread out of the runtime, which may have been unsharing a page. */
 void region_settle_pages(const struct region *region, const struct tracee *tracee);
 
 /* Lets a stopped thread's stores be recorded, or stops that. */

@@ -1,8 +1,8 @@
 /* Borrows a thread of a frozen process to make system calls, in a way that survives our death. */
 #include "daemon/engine/inline/service.h"
 
+#include "arch/x86/inline/calls.h"
 #include "arch/x86/inline/condition.h"
-#include "arch/x86/inline/layout.h"
 #include "arch/x86/x86.h"
 #include "daemon/engine/shared_address_space.h"
 
@@ -120,24 +120,51 @@ struct diverted {
     struct registers registers;
 };
 
-UT_array *service_divert_others(const struct service *service, uint64_t function)
+/* Only the kernel can decide between a restart and a signal's handler. And a vfork child is using
+ * its parent's stack. */
+static bool can_divert(struct thread *thread)
+{
+    return thread->state == THREAD_STOPPED && !(thread->signal && thread_is_in_call(thread)) &&
+           !(thread->in_call && thread->stop.kind == STOP_VFORK) && thread_registers(thread)->known;
+}
+
+static bool push(const struct tracee *tracee, struct registers *registers, uint64_t word)
+{
+    registers->value[X86_RSP] -= sizeof word;
+    return tracee_poke(tracee, registers->value[X86_RSP], &word, sizeof word);
+}
+
+/* A call that the thread is entering becomes a sched_yield, and is made after the wait. */
+static bool divert(struct thread *thread, uint64_t region)
+{
+    struct registers registers = as_resumed(*thread_registers(thread));
+    const uint64_t number = thread_registers(thread)->value[X86_ORIG_RAX];
+    const bool is_entering = thread_is_entering_call(thread);
+    uint64_t *value = registers.value;
+
+    value[X86_RSP] -= INLINE_ABI_RED_ZONE;
+    if (!push(thread->tracee, &registers, value[X86_RIP] - (is_entering ? CALL_SIZE : 0)) ||
+        (is_entering && !push(thread->tracee, &registers, number)))
+        return false;
+    value[X86_RIP] = region + (is_entering ? ENTRY_AWAIT_SWAP_BEFORE_CALL : ENTRY_AWAIT_SWAP);
+    if (is_entering)
+        value[X86_ORIG_RAX] = NR_SCHED_YIELD;
+    thread_put_registers(thread, &registers);
+    return true;
+}
+
+UT_array *service_divert_others(const struct service *service, uint64_t region)
 {
     UT_array *all = ARRAY_NEW(struct diverted);
 
     for (struct thread *thread = service->thread ? service->thread->tracee->threads : NULL; thread;
          thread = thread->next) {
-        /* The kernel has yet to act on the registers of a thread that is in a call. */
-        if (thread == service->thread || thread->state != THREAD_STOPPED || thread->in_call ||
-            (thread->signal && thread_is_in_call(thread)) || !thread_registers(thread)->known)
+        if (thread == service->thread || !can_divert(thread))
             continue;
 
-        struct registers registers = as_resumed(*thread_registers(thread));
-        const uint64_t pc = TAKE_AS(registers.value[X86_RIP], function);
-        registers.value[X86_RSP] -= INLINE_ABI_RED_ZONE + sizeof pc;
-        if (!tracee_poke(thread->tracee, registers.value[X86_RSP], &pc, sizeof pc))
-            continue;
-        array_push(all, &(struct diverted){thread, *thread_registers(thread)});
-        thread_put_registers(thread, &registers);
+        const struct diverted diverted = {thread, *thread_registers(thread)};
+        if (divert(thread, region))
+            array_push(all, &diverted);
     }
     return all;
 }

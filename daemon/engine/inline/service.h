@@ -24,9 +24,9 @@ void service_begin(struct service *service, struct tracee *tracee, uint64_t slac
  * function sets `*result`, and then spins for as long as we live. */
 void service_call(struct service *service, uint64_t function, uint64_t first, uint64_t second,
                   uint64_t stack, const int32_t *result);
-/* Has the other stopped threads call a function first, should we die. It must keep all registers,
- * and pop the red zone. Pass the result to service_end_diversion before any of them is resumed. */
-UT_array *service_divert_others(const struct service *service, uint64_t function);
+/* Has the other stopped threads wait for the swap in the runtime at `region`, should we die. Pass
+ * the result to service_end_diversion before any of them is resumed. */
+UT_array *service_divert_others(const struct service *service, uint64_t region);
 void service_end_diversion(UT_array *all);
 void service_end(struct service *service);
 #define cleanup_service_end service_end
