@@ -420,6 +420,12 @@ struct memory proc_memory(const int *mem_fd)
     return (struct memory){.read = read_mem, .context = mem_fd};
 }
 
+/* A read of an unmapped address would fail, and not come back empty. */
+bool proc_memory_is_gone(int mem_fd)
+{
+    return !pread(mem_fd, &(char){0}, 1, 0);
+}
+
 void proc_visit_files(int process, file_visitor *visit, void *context)
 {
     AUTO_CLOSE const int live = proc_open_live(process);

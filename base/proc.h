@@ -89,6 +89,8 @@ void proc_visit_files(int process, file_visitor *visit, void *context);
 
 /* Reads memory through `*mem_fd`, an open /proc/PID/mem. The variable must outlive the result. */
 struct memory proc_memory(const int *mem_fd);
+/* Whether the process has ended or called exec since that file was opened. */
+bool proc_memory_is_gone(int mem_fd);
 
 /* Opens a directory that shows the process's memory, files and mappings. That is `dir` itself or,
  * once the main thread has exited, the directory of a living thread. Returns -1 if there is

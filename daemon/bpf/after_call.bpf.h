@@ -190,7 +190,8 @@ ALWAYS_INLINE enum comparison compare_or_note_absence(struct bpf_probe *probe)
     const bool was_absent = *(const volatile uint32_t *)&probe->is_absent;
     const enum comparison comparison = compare_probe(probe);
 
-    if (comparison != BYTES_ABSENT || was_absent)
+    /* The inline engine's page is absent just after a swap, but has kept its bytes. */
+    if (comparison != BYTES_ABSENT || was_absent || has_patched_stores(probe))
         return comparison;
     __atomic_exchange_n(&probe->is_absent, true, __ATOMIC_SEQ_CST);
     return compare_probe(probe);

@@ -47,9 +47,9 @@ struct error *target_trace(struct target *target, enum freeze how)
     TRY(target_ask_broker(target, (struct broker_request){.operation = BROKER_MAY_STOP}, NULL,
                           NULL));
     TRY(tracee_seize(target->host->tracer, target->pid, target->dir, how, &target->tracee));
-    /* The descriptor reads as empty after an exec. The client's addresses are then those of the old
+    /* After an exec the client's addresses are those of the old
      * program, and a breakpoint at one of them would corrupt the new one. */
-    if (!pread(target->mem, &(char){0}, 1, 0)) {
+    if (proc_memory_is_gone(target->mem)) {
         tracee_release(TAKE(target->tracee), false);
         return error_new(ERROR_GONE, "process %d has started another program: attach again",
                          target->pid);

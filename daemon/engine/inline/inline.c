@@ -95,7 +95,9 @@ static void install(struct inliner *inliner)
     const uint64_t time = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
     inliner->setup_time = is_first ? time : inliner->setup_time;
     charge(inliner, is_first && !error ? 0 : time);
-    if (!error || error->code == ERROR_AGAIN || error->code == ERROR_GONE)
+    /* Any check can fail if the process ends or calls exec meanwhile. */
+    if (!error || error->code == ERROR_AGAIN || error->code == ERROR_GONE ||
+        proc_memory_is_gone(inliner->target->mem))
         return;
     inliner->pause = MIN(MAX(2 * inliner->pause, FIRST_PAUSE), LONGEST_PAUSE);
     inliner->paused_until = is_final ? UINT64_MAX : clock_now() + inliner->pause;

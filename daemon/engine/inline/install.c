@@ -169,6 +169,13 @@ static struct error *check_threads(const struct inliner *inliner)
     return NULL;
 }
 
+static bool is_code(const struct images *images, uint64_t address)
+{
+    const struct mapping *mapping = images_mapping_at(images, address);
+
+    return mapping && (mapping->protection & PROT_EXEC);
+}
+
 /* Returns whether any site has got a plan. */
 static bool plan_sites(struct inliner *inliner, const struct images *images)
 {
@@ -177,6 +184,9 @@ static bool plan_sites(struct inliner *inliner, const struct images *images)
     for (struct site *site = inliner->sites.table; site; site = site->hh.next) {
         struct mark mark;
 
+        /* Its library may have been unloaded since it trapped, and may come back. */
+        if (site_is_due(site) && !is_code(images, site->pc - 1))
+            site->traps = 0;
         if (!site_is_due(site))
             continue;
         /* A store may have been copied to make room for another, before it was hot itself. */

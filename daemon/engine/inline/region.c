@@ -237,7 +237,7 @@ void region_free(struct region *region)
 
 bool region_is_gone(const struct region *region)
 {
-    return !pread(region->mem, &(char){0}, 1, 0);
+    return proc_memory_is_gone(region->mem);
 }
 
 bool region_is_in(const struct region *region, const struct tracee *tracee)
