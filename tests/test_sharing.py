@@ -226,19 +226,22 @@ def holdings(daemon):
     return [*(len(os.listdir(folder)) for folder in folders), len(workers)]
 
 
-def count_sockets(daemon):
+def count_descriptors(daemon, kind):
     links = []
     for descriptor in Path(f"/proc/{daemon.pid}/fd").iterdir():
         with contextlib.suppress(FileNotFoundError):
             links.append(os.readlink(descriptor))
-    return sum(link.startswith("socket:") for link in links)
+    return sum(link.startswith(kind) for link in links)
 
 
 def settle(daemon):
     """Polls until the broker has freed all that the last client held. The worker's socket is
     closed last, which leaves the sockets for clients, device events, the spawner and the journal.
+    The hooks on system calls go a moment later, which leaves the one on signals.
     """
-    while holdings(daemon)[3] or count_sockets(daemon) > 4:
+    while holdings(daemon)[3] or count_descriptors(daemon, "socket:") > 4:
+        time.sleep(0.02)
+    while count_descriptors(daemon, ("anon_inode:bpf_link", "anon_inode:bpf-link")) > 1:
         time.sleep(0.02)
     return holdings(daemon)
 

@@ -3,8 +3,10 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/timerfd.h>
 
 #include "base/clock.h"
 #include "daemon/broker/lock.h"
@@ -12,6 +14,10 @@
 
 /* A user's first clients get a ring of the full size, and any further ones a smaller ring. */
 enum { FULL_RING_CLIENTS = 16, SMALL_RING_SIZE = 2 << 20 };
+
+/* Hooking a tracepoint just after its last hook has gone waits for an RCU grace period, some 50 ms.
+ * So the hooks on calls stay this long, for the next watch of a series. */
+#define CALL_HOOKS_LINGER (250 * MILLISECOND)
 
 struct bpf_dispatch {
     pthread_t preloader;
@@ -21,10 +27,15 @@ struct bpf_dispatch {
     struct bpf_maps maps;
     struct bpf_dispatch_table *shared;
 
-    pthread_mutex_t loading; /* guards the programs and their hooks */
+    pthread_mutex_t loading; /* guards the programs and the hook on signals */
     struct fd_list programs[BPF_ENTRY_COUNT];
-    struct fd_list call_hooks, signal_hook;
+    struct fd_list signal_hook;
+
+    pthread_mutex_t
+        hooking; /* guards the hooks on calls; the main thread must not wait for a load */
+    struct fd_list call_hooks;
     size_t call_hook_users;
+    int linger_timer;
 
     pthread_mutex_t lock; /* guards what follows */
     bool bpf_clients[BPF_CLIENTS_MAX], slots[BPF_SUBSCRIBERS_MAX], subscribers[BPF_SUBSCRIBERS_MAX];
@@ -38,8 +49,10 @@ struct bpf_dispatch *dispatch_new(void)
 
     /* So that the events of another daemon are not taken for ours. */
     dispatch->last_group = (uint32_t)clock_now() / 2;
+    dispatch->linger_timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     pthread_mutex_init(&dispatch->making_maps, NULL);
     pthread_mutex_init(&dispatch->loading, NULL);
+    pthread_mutex_init(&dispatch->hooking, NULL);
     pthread_mutex_init(&dispatch->lock, NULL);
     return dispatch;
 }
@@ -54,6 +67,8 @@ void dispatch_free(struct bpf_dispatch *dispatch)
         abandoned = dispatch;
         return;
     }
+    cleanup_close(&dispatch->linger_timer);
+    fd_list_close(&dispatch->call_hooks);
     fd_list_close(&dispatch->signal_hook);
     for (size_t i = 0; i < BPF_ENTRY_COUNT; i++)
         fd_list_close(&dispatch->programs[i]);
@@ -385,9 +400,9 @@ struct error *dispatch_hook_calls(struct bpf_dispatch *dispatch)
 
     TRY(dispatch_program(dispatch, BPF_AFTER_CALL, &program));
 
-    HOLD(&dispatch->loading);
+    HOLD(&dispatch->hooking);
     /* A kernel without io_uring has no such tracepoint. */
-    if (!dispatch->call_hook_users &&
+    if (!dispatch->call_hooks.count &&
         (!add_call_hook(dispatch, "sys_exit", program) ||
          !add_call_hook(dispatch, "sched_process_exit", program) ||
          (!add_call_hook(dispatch, "io_uring_complete", program) && errno != ENOENT))) {
@@ -402,10 +417,27 @@ struct error *dispatch_hook_calls(struct bpf_dispatch *dispatch)
 
 void dispatch_unhook_calls(struct bpf_dispatch *dispatch)
 {
-    HOLD(&dispatch->loading);
+    HOLD(&dispatch->hooking);
 
     if (!--dispatch->call_hook_users)
+        timerfd_settime(dispatch->linger_timer, 0,
+                        &(struct itimerspec){.it_value.tv_nsec = CALL_HOOKS_LINGER}, NULL);
+}
+
+static void remove_unused_call_hooks(void *context)
+{
+    struct bpf_dispatch *dispatch = context;
+    HOLD(&dispatch->hooking);
+
+    if (read(dispatch->linger_timer, &(uint64_t){0}, sizeof(uint64_t)) > 0 &&
+        !dispatch->call_hook_users)
         fd_list_close(&dispatch->call_hooks);
+}
+
+struct source *dispatch_add_timer(struct bpf_dispatch *dispatch, struct event_base *loop)
+{
+    return source_readable(loop, fcntl(dispatch->linger_timer, F_DUPFD_CLOEXEC, 0),
+                           remove_unused_call_hooks, dispatch);
 }
 
 void dispatch_remove_slot(struct bpf_dispatch *dispatch, uint32_t index)

@@ -6,6 +6,7 @@
 
 #include "daemon/broker/bpf_loader.h"
 #include "daemon/broker/quota.h"
+#include "daemon/ipc/loop.h"
 #include "daemon/ipc/shared_maps.h"
 
 struct bpf_dispatch;
@@ -76,6 +77,8 @@ uint64_t dispatch_foreign_traps(const struct bpf_dispatch *dispatch, uint32_t in
  */
 MUST_USE struct error *dispatch_hook_calls(struct bpf_dispatch *dispatch);
 void dispatch_unhook_calls(struct bpf_dispatch *dispatch);
+/* The loop removes the hooks a moment after their last use. The caller frees the source. */
+struct source *dispatch_add_timer(struct bpf_dispatch *dispatch, struct event_base *loop);
 
 /* Looks for threads that are inside a system call which can write the bytes of the subscriber's
  * probe without a trap. The answer goes into that probe's `open_call_since`. */

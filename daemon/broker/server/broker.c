@@ -197,6 +197,7 @@ struct error *broker_run(int socket, const struct broker_settings *settings)
         broker.idle = source_timer(loop, on_stop, &broker),
         broker.watchdog = source_timer(loop, on_watchdog, &broker),
         broker.shutdown_timer = source_timer(loop, on_shutdown_timeout, &broker),
+        dispatch_add_timer(registry->dispatch, loop),
     };
     int listening = 0;
 
