@@ -137,3 +137,13 @@ def test_writes_that_a_condition_hides_are_not_taken_for_unseen_ones(
     program = compile_program("harm/hidden_writes.c")
     run = ctl.json("watch", "counter", "--if", "new < 0", "--", program)
     assert not run.hits and not run.all("notice")
+
+
+@pytest.mark.parametrize("watch", ["ptrace", "ptrace without perf"], indirect=True)
+def test_a_fork_does_not_make_a_raced_hit_certain(ctl, compile_program, on_x86_host, watch):
+    """The fork's stop cuts short the time for which hits wait for a race to show."""
+    program = compile_program("harm/races_and_forks.c")
+    outcome = ctl.spawn(*watch, "--forks", "--stack", 1, "--", program).finish().succeeded()
+    certain = changes(hit for hit in outcome.hits if not hit["uncertain"])
+    assert outcome.counts == (4500, 0, 0)
+    assert [(old, new) for old, new in certain if int(new) != int(old) + 1] == []

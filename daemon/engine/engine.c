@@ -290,6 +290,12 @@ bool engines_take_traps(struct probe *probe)
     return engines[probe->engine_id]->take_traps && engines[probe->engine_id]->take_traps(probe);
 }
 
+void engines_count_coming_races(struct target *target)
+{
+    ENGINES_IN_USE (engine, target, count_coming_races)
+        (*engine)->count_coming_races(target);
+}
+
 void engines_flush(struct target *target)
 {
     ENGINES_IN_USE (engine, target, flush)

@@ -120,6 +120,11 @@ static void on_release(void *context)
     release(queue, now - RACE_WINDOW_NS);
 }
 
+bool queue_is_delaying(const struct queue *queue)
+{
+    return evbuffer_get_length(queue->delayed);
+}
+
 void queue_release_all(struct queue *queue)
 {
     release(queue, UINT64_MAX);
@@ -208,7 +213,7 @@ static void return_room(struct queue *queue)
 
 bool queue_add(struct queue *queue, const struct event *event)
 {
-    const bool is_first_kept = !evbuffer_get_length(queue->delayed);
+    const bool is_first_kept = !queue_is_delaying(queue);
     const bool may_be_lost =
         event->type == EVENT_HIT && !(((const struct hit_event *)event)->flags & HIT_STOPS);
 

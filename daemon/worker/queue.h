@@ -22,6 +22,7 @@ void queue_free(struct queue *queue);
  * user's quota is used up. Any other record must not be lost, so the connection ends if there is no
  * room for it. */
 bool queue_add(struct queue *queue, const struct event *event);
+bool queue_is_delaying(const struct queue *queue);
 /* Ends the delay of every hit that is waiting for a race to show. */
 void queue_release_all(struct queue *queue);
 size_t queue_size(const struct queue *queue);

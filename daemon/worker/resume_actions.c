@@ -6,7 +6,6 @@
 #include "base/hash.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/inline.h"
-#include "daemon/worker/queue.h"
 #include "daemon/worker/watchpoint.h"
 
 struct resume_action *resume_action_find(const struct attachment *process, pid_t tid)
@@ -115,7 +114,7 @@ static void report_stop(struct attachment *process, struct thread *thread,
     if (thread)
         stop.registers = *thread_registers(thread);
     engines_flush(&process->target);
-    queue_release_all(process->worker->queue);
+    watchpoints_release_hits(process->worker);
     target_emit(&process->target, &stop.event);
 }
 

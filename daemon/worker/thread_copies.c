@@ -4,7 +4,6 @@
 #include <utlist.h>
 
 #include "daemon/engine/engine.h"
-#include "daemon/worker/queue.h"
 #include "daemon/worker/watch_probes.h"
 
 /* Most CPUs have four slots. With many more threads than that, covering a few copies in all of them
@@ -164,7 +163,7 @@ static void confine(struct watchpoint *watch, struct probe *probe)
     engines_disarm(probe);
     /* Arming resets the count of losses, and delayed hits are judged by the probe as it was. */
     probe_report_losses(probe);
-    queue_release_all(watch->process->worker->queue);
+    watchpoints_release_hits(watch->process->worker);
     if (probe->is_retired)
         return;
     probe->tid = probe->owner;

@@ -6,7 +6,6 @@
 #include "daemon/engine/engine.h"
 #include "daemon/engine/missed_writes.h"
 #include "daemon/engine/unmapped.h"
-#include "daemon/worker/queue.h"
 #include "daemon/worker/thread_copies.h"
 
 static bool can_become_software(const struct probe *probe)
@@ -87,6 +86,6 @@ void watchpoint_remove_probe(struct watchpoint *watch, size_t index)
     probe_check_at_end(probe);
     probe_take_drops(probe, &watch->drops);
     /* Its delayed hits are released now, since that needs the probe's count of races. */
-    queue_release_all(watch->process->worker->queue);
+    watchpoints_release_hits(watch->process->worker);
     array_erase(watch->probes, index);
 }

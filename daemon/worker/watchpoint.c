@@ -11,6 +11,7 @@
 #include "daemon/engine/missed_writes.h"
 #include "daemon/engine/sampler.h"
 #include "daemon/engine/unmapped.h"
+#include "daemon/worker/queue.h"
 #include "daemon/worker/thread_copies.h"
 #include "daemon/worker/watch_probes.h"
 
@@ -46,6 +47,14 @@ bool watchpoint_has_raced(const struct worker *worker, const struct hit_event *h
              (uint32_t)(*probe)->state->races != hit->races))
             return true;
     return false;
+}
+
+void watchpoints_release_hits(const struct worker *worker)
+{
+    for (struct attachment *process = worker->processes;
+         process && queue_is_delaying(worker->queue); process = process->hh.next)
+        engines_count_coming_races(&process->target);
+    queue_release_all(worker->queue);
 }
 
 static void disarm(struct watchpoint *watch)

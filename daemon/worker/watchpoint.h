@@ -54,3 +54,6 @@ void watchpoints_sweep(void *context);
 
 /* Whether a race between threads has been found on the hit's bytes since the hit. */
 bool watchpoint_has_raced(const struct worker *worker, const struct hit_event *hit);
+
+/* Sends the delayed hits now, and marks those that a race is known or about to put in doubt. */
+void watchpoints_release_hits(const struct worker *worker);

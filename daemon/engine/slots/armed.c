@@ -123,6 +123,16 @@ struct error *armed_new(struct probe *probe)
     return error;
 }
 
+bool armed_is_pending(const struct probe *probe, const struct thread *thread)
+{
+    const struct armed_thread *entry = armed_find(probe, thread);
+
+    for (size_t i = 0; entry && i < entry->count; i++)
+        if (entry->backend->is_pending(thread, &entry->slots[i]))
+            return true;
+    return false;
+}
+
 uint64_t armed_fired(struct probe *probe, struct thread *thread)
 {
     const struct armed *armed = probe->data;

@@ -34,6 +34,8 @@ void armed_remove(struct probe *probe, struct thread *thread);
 /* Returns how many accesses have trapped since the last call. If one access trips several slots,
  * the extra traps are counted as merged. */
 uint64_t armed_fired(struct probe *probe, struct thread *thread);
+/* Whether the thread has a trap that armed_fired has yet to return. Not if `traps_before`. */
+bool armed_is_pending(const struct probe *probe, const struct thread *thread);
 void armed_enable(const struct probe *probe, struct thread *thread, bool enabled);
 /* Whether any thread of the process holds the probe's slots. */
 bool armed_covers_process(const struct probe *probe, const struct tracee *tracee);

@@ -19,6 +19,9 @@ struct slot_backend {
     void (*close)(struct thread *thread, struct slot *slot);
     /* How often the slot has trapped since the last call. It is asked at each stop and step. */
     uint64_t (*fired)(struct thread *thread, struct slot *slot);
+    /* Whether `fired` is about to report a trap. Only perf can tell that of a running thread. NULL
+     * for slots that trap before the instruction. */
+    bool (*is_pending)(const struct thread *thread, const struct slot *slot);
     /* Switches a slot off and on. A slot that traps before the instruction would trap again for
      * ever, so it is switched off for one step. NULL for slots that trap afterwards. */
     void (*enable)(struct thread *thread, struct slot *slot, bool enabled);

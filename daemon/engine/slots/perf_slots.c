@@ -52,4 +52,12 @@ static uint64_t fired(UNUSED struct thread *thread, struct slot *slot)
     return count - TAKE_AS(slot->count, count);
 }
 
-const struct slot_backend perf_slots = {.open = open_slot, .close = close_slot, .fired = fired};
+static bool is_pending(UNUSED const struct thread *thread, const struct slot *slot)
+{
+    uint64_t count;
+
+    return read(slot->handle, &count, sizeof count) == sizeof count && count != slot->count;
+}
+
+const struct slot_backend perf_slots = {
+    .open = open_slot, .close = close_slot, .fired = fired, .is_pending = is_pending};

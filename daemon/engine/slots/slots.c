@@ -2,6 +2,7 @@
  * privilege.
  *
  * These slots do not see the kernel's writes, so the bytes are compared after each system call. */
+#include "base/clock.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/missed_writes.h"
 #include "daemon/engine/open_calls.h"
@@ -135,6 +136,37 @@ static bool take_traps_on_their_way(struct probe *probe)
         PROBES_FOREACH (other, sharer, BY_SLOTS)
             take_all_traps(other, FREEZE_CODE);
     return true;
+}
+
+static unsigned count_pending_traps(const struct probe *probe)
+{
+    struct tracee *own = probe->target->tracee;
+    unsigned count = 0;
+
+    for (struct tracee *tracee = own->tracer->tracees; tracee; tracee = tracee->next)
+        if (tracee->has_trapping_slots && tracee->breakpoints == own->breakpoints)
+            tracee_freeze(tracee, FREEZE_BUSY);
+    MEMORY_THREADS_FOREACH (thread, own)
+        count +=
+            (thread->state == THREAD_RUNNING || thread->waiting) && armed_is_pending(probe, thread);
+    return count;
+}
+
+/* One pending trap is a race if it will show no change. Of several, all but the first will. */
+static void count_coming_races(struct target *target)
+{
+    const uint64_t now = clock_now();
+
+    PROBES_FOREACH (probe, target, BY_SLOTS) {
+        struct probe_state *state = probe->state;
+
+        if (probe->tid || traps_before(probe) || !state->last_change.tid ||
+            now - state->last_change.time > RACE_WINDOW_NS)
+            continue;
+
+        const unsigned traps = count_pending_traps(probe);
+        state->races += traps > 1 || (traps && !probe_has_changed(probe));
+    }
 }
 
 /* Takes the slots of other processes' probes out of this process: all, or those that it no longer
@@ -290,6 +322,7 @@ const struct engine slot_engine = {.kind = ENGINE_PTRACE,
                                    .arm = arm,
                                    .disarm = disarm,
                                    .take_traps = take_traps_on_their_way,
+                                   .count_coming_races = count_coming_races,
                                    .on_stop = on_stop,
                                    .on_step = on_step,
                                    .prepare = prepare,

@@ -59,5 +59,11 @@ static uint64_t fired(struct thread *thread, struct slot *slot)
     return (status & bit) && set(thread, X86_DEBUG_STATUS, status & ~bit);
 }
 
+static bool is_pending(const struct thread *thread, const struct slot *slot)
+{
+    return thread->state == THREAD_STOPPED && thread->stop.kind == STOP_SLOT &&
+           (get(thread, X86_DEBUG_STATUS) >> slot->handle & 1);
+}
+
 const struct slot_backend x86_debug_registers = {
-    .open = open_slot, .close = close_slot, .fired = fired};
+    .open = open_slot, .close = close_slot, .fired = fired, .is_pending = is_pending};
