@@ -427,10 +427,10 @@ void dispatch_unhook_calls(struct bpf_dispatch *dispatch)
 static void remove_unused_call_hooks(void *context)
 {
     struct bpf_dispatch *dispatch = context;
+    const bool is_due = read(dispatch->linger_timer, &(uint64_t){0}, sizeof(uint64_t)) > 0;
     HOLD(&dispatch->hooking);
 
-    if (read(dispatch->linger_timer, &(uint64_t){0}, sizeof(uint64_t)) > 0 &&
-        !dispatch->call_hook_users)
+    if (is_due && !dispatch->call_hook_users)
         fd_list_close(&dispatch->call_hooks);
 }
 

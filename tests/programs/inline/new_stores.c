@@ -10,12 +10,13 @@ enum { WRITERS = 2, TURNS = 1000, BATCHES = 4 };
 volatile long counter __attribute__((aligned(4096)));
 static volatile bool is_over;
 
-/* Returns how many increments it has made. */
+/* Returns how many increments it has made. The asm keeps gcc from merging the functions. */
 #define HOT_STORE(name)                                                                            \
-    __attribute__((noinline, no_icf)) static long name(void)                                       \
+    __attribute__((noinline)) static long name(void)                                               \
     {                                                                                              \
         for (int i = 0; i < TURNS; i++)                                                            \
             __atomic_fetch_add(&counter, 1, __ATOMIC_SEQ_CST);                                     \
+        __asm__ volatile("# " #name);                                                              \
         return TURNS;                                                                              \
     }
 #define FOUR(each, name) each(name##0) each(name##1) each(name##2) each(name##3)

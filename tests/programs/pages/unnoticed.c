@@ -58,6 +58,7 @@ static DISTINCT void fill_address_space(size_t spare, int argc, char **argv)
         if (memory != MAP_FAILED)
             munmap(memory, size += step);
     }
+    CHECK(size > spare);
     ready(argc, argv);
     block->values[0] = 1;
     CHECK(map_inaccessible(size + 1) == MAP_FAILED && map_inaccessible(size - spare) != MAP_FAILED);

@@ -75,6 +75,7 @@ static void exit_once_traced(void)
     for (char line[256];; usleep(PAUSE_US)) {
         FILE *status = fopen("/proc/thread-self/status", "r");
 
+        CHECK(status);
         while (fgets(line, sizeof line, status))
             if (!strncmp(line, "TracerPid:", strlen("TracerPid:")) && !strstr(line, "\t0\n"))
                 pthread_exit(NULL);
