@@ -9,8 +9,7 @@
 /* The most aligned words that a watch or a store of 64 bytes can touch. */
 enum { INLINE_WORDS = 9 };
 
-/* The pages that the engine moves over a watched one lie within this distance after its progress.
- */
+/* A page that the engine moves over a watched one lies within this distance after the progress. */
 enum { INLINE_PAGES_REACH = 9 << 20 };
 
 struct inline_counts {

@@ -67,8 +67,7 @@ long proc_number(int dir, const char *name, const char *key, long missing)
     return field ? strtol(field, NULL, 10) : missing;
 }
 
-/* prlimit would need more rights than tracing does. The file says "unlimited", or gives a number.
- */
+/* prlimit would need more rights than tracing does. The file has a number, or "unlimited". */
 uint64_t proc_limit(int dir, const char *name)
 {
     AUTO_FREE char *text = proc_read(dir, "limits", NULL);

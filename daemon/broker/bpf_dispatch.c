@@ -31,8 +31,8 @@ struct bpf_dispatch {
     struct fd_list programs[BPF_ENTRY_COUNT];
     struct fd_list signal_hook;
 
-    pthread_mutex_t
-        hooking; /* guards the hooks on calls; the main thread must not wait for a load */
+    /* The hooks on calls have a lock of their own, since the main thread must not await a load. */
+    pthread_mutex_t hooking;
     struct fd_list call_hooks;
     size_t call_hook_users;
     int linger_timer;

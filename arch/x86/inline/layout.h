@@ -256,7 +256,7 @@ struct inline_region {
 
 _Static_assert(sizeof(struct inline_region) - offsetof(struct inline_region, file) <=
                    INLINE_PAGES_REACH,
-               "see there");
+               "the BPF program knows the engine's own mremap by its source");
 
 /* What the worker has a thread do while all others are stopped. */
 enum inline_service { SERVICE_SHARE, SERVICE_RESTORE };
