@@ -55,6 +55,8 @@ struct probe_state {
     /* For the inline engine. While stores are patched, `progress` is the address of a struct
      * inline_progress in the target, and `old` is the value after `position` of them. */
     uint64_t progress, position;
+    /* A trap came while the store after `position` was being made, so either may be the later. */
+    uint64_t has_overlapped;
     uint64_t recent_pcs[RECENT_PCS]; /* of the latest traps, by `traps`; 0 for the kernel's */
 };
 

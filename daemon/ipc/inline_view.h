@@ -10,8 +10,9 @@
 struct inline_view {
     union value old, new;
     uint64_t position;  /* how many patched stores came before it */
-    uint32_t is_unsure; /* another thread was making a patched store meanwhile */
+    uint32_t overlaps;  /* another thread was making a patched store meanwhile */
     uint32_t has_moved; /* and has got on with it, so even the new value is unknown */
+    uint64_t is_unsure; /* it overlaps, or relies on a store that an earlier trap has overlapped */
 };
 
 /* How often a trap's handler looks while the view `has_moved`. A thread that was in the middle of a
@@ -51,6 +52,7 @@ ALWAYS_INLINE bool inline_look(const struct probe_state *state, bool uses_gap,
             if (distance)
                 read(context, PROGRESS_VALUE(state, gap_old), &view->old, size);
             view->position = after.gap_at;
+            view->is_unsure = state->has_overlapped && distance <= 1;
             return true;
         }
     }
@@ -60,7 +62,8 @@ ALWAYS_INLINE bool inline_look(const struct probe_state *state, bool uses_gap,
     read(context, state->progress, &after, sizeof after);
     view->position = before.version / 2;
     view->has_moved = before.version != after.version;
-    view->is_unsure = view->has_moved | (after.version & 1);
+    view->overlaps = view->has_moved | (after.version & 1);
+    view->is_unsure = view->overlaps | (state->has_overlapped && view->position == known + 1);
     if (view->has_moved)
         value_copy(&view->new, &view->old);
     return true;
@@ -81,6 +84,8 @@ ALWAYS_INLINE uint32_t inline_catch_up(struct probe_state *state, const struct i
         may_race && view->position != state->position && !values_differ(&view->old, &view->new);
 
     value_copy(&state->old, &view->old);
+    state->has_overlapped =
+        view->overlaps | (state->has_overlapped && view->position == state->position);
     state->position = view->position;
     return view->is_unsure || is_unplaced ? HIT_UNCERTAIN : 0;
 }
