@@ -52,7 +52,9 @@ ALWAYS_INLINE bool inline_look(const struct probe_state *state, bool uses_gap,
             if (distance)
                 read(context, PROGRESS_VALUE(state, gap_old), &view->old, size);
             view->position = after.gap_at;
-            view->is_unsure = state->has_overlapped && distance <= 1;
+            read(context, state->progress, &after, sizeof after);
+            view->has_moved = view->overlaps = after.gap_at != (int64_t)view->position;
+            view->is_unsure = view->overlaps | (state->has_overlapped && distance <= 1);
             return true;
         }
     }

@@ -23,8 +23,10 @@ ALWAYS_INLINE bool words_differ(const uint64_t *a, const uint64_t *b, const uint
     return difference;
 }
 
+/* No gap is on show while its values change, or a reader could take them for the previous one's. */
 RARE void publish_gap(struct inline_progress *progress, const uint64_t *now, uint64_t words)
 {
+    STORE(progress->counts.gap_at, -1);
     copy_words(progress->gap_old, progress->last, words);
     copy_words(progress->gap_new, now, words);
     STORE(progress->counts.gap_at, progress->counts.version / 2);
