@@ -56,7 +56,8 @@ struct probe_state {
      * inline_progress in the target, and `old` is the value after `position` of them. */
     uint64_t progress, position;
     /* A trap came while the store after `position` was being made, so either may be the later. */
-    uint64_t has_overlapped;
+    uint32_t has_overlapped;
+    uint32_t may_lag; /* the latest trap may have shown an earlier change, and not its own */
     uint64_t recent_pcs[RECENT_PCS]; /* of the latest traps, by `traps`; 0 for the kernel's */
 };
 

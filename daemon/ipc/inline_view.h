@@ -12,7 +12,8 @@ struct inline_view {
     uint64_t position;  /* how many patched stores came before it */
     uint32_t overlaps;  /* another thread was making a patched store meanwhile */
     uint32_t has_moved; /* and has got on with it, so even the new value is unknown */
-    uint64_t is_unsure; /* it overlaps, or relies on a store that an earlier trap has overlapped */
+    uint32_t is_unsure; /* it overlaps, or relies on a store that an earlier trap has overlapped */
+    uint32_t may_lag;   /* it shows a gap that such a trap may have shown already */
 };
 
 /* How often a trap's handler looks while the view `has_moved`. A thread that was in the middle of a
@@ -54,7 +55,8 @@ ALWAYS_INLINE bool inline_look(const struct probe_state *state, bool uses_gap,
             view->position = after.gap_at;
             read(context, state->progress, &after, sizeof after);
             view->has_moved = view->overlaps = after.gap_at != (int64_t)view->position;
-            view->is_unsure = view->overlaps | (state->has_overlapped && distance <= 1);
+            view->may_lag = state->has_overlapped && distance <= 1;
+            view->is_unsure = view->overlaps | view->may_lag;
             return true;
         }
     }
@@ -84,10 +86,12 @@ ALWAYS_INLINE uint32_t inline_catch_up(struct probe_state *state, const struct i
 {
     const bool is_unplaced =
         may_race && view->position != state->position && !values_differ(&view->old, &view->new);
+    const bool follows_lag = state->may_lag;
 
     value_copy(&state->old, &view->old);
+    state->may_lag = view->may_lag;
     state->has_overlapped =
         view->overlaps | (state->has_overlapped && view->position == state->position);
     state->position = view->position;
-    return view->is_unsure || is_unplaced ? HIT_UNCERTAIN : 0;
+    return view->is_unsure || is_unplaced || follows_lag ? HIT_UNCERTAIN : 0;
 }

@@ -96,12 +96,12 @@ static void hand_back(const struct inliner *inliner, uint64_t index)
     const struct inline_progress *progress = &region->file->shared.progress[index];
     struct probe_state *state = region->probes[index]->state;
 
-    if (progress->counts.gap_at > (int64_t)state->position ||
+    if (progress->counts.gap_at > (int64_t)state->position || state->may_lag ||
         (state->has_overlapped && progress->counts.version / 2 == state->position + 1))
         __atomic_fetch_or(&state->pending_flags, HIT_UNCERTAIN, __ATOMIC_SEQ_CST);
     if (progress->counts.version / 2 != state->position)
         memcpy(state->old.bytes, (const uint8_t *)progress->last + state->address % 8, state->size);
-    state->progress = state->position = state->has_overlapped = 0;
+    state->progress = state->position = state->has_overlapped = state->may_lag = 0;
 }
 
 static void forget_plans(struct inliner *inliner)
