@@ -66,6 +66,8 @@ static void populate(struct world *world)
     }
     /* Otherwise it would be loaded for the first uprobe, and look like a leak. */
     error_free(dispatch_program(world->registry->dispatch, BPF_ON_UPROBE, &(int){0}));
+    /* These hooks outlast their last use until a timer fires, and no loop runs here. */
+    error_free(dispatch_hook_calls(world->registry->dispatch));
 }
 
 static void make_request(struct world *world, const struct choices *choices)
