@@ -102,6 +102,8 @@ static void catch_up(void *context)
     const uint64_t now = clock_now();
 
     control_run(worker);
+    /* Threads that take turns can keep a trap pending for longer than that run lasts. */
+    watchpoints_count_coming_races(worker, worker->host.caught_up_at, false);
     worker->host.caught_up_at = now;
     if (worker->host.last_racy_trap + RACE_WINDOW_NS > now)
         source_start(worker->host.catch_up, worker->host.last_racy_trap + RACE_WINDOW_NS - now);

@@ -290,10 +290,10 @@ bool engines_take_traps(struct probe *probe)
     return engines[probe->engine_id]->take_traps && engines[probe->engine_id]->take_traps(probe);
 }
 
-void engines_count_coming_races(struct target *target)
+void engines_count_coming_races(struct target *target, uint64_t since, bool may_stop)
 {
     ENGINES_IN_USE (engine, target, count_coming_races)
-        (*engine)->count_coming_races(target);
+        (*engine)->count_coming_races(target, since, may_stop);
 }
 
 void engines_flush(struct target *target)

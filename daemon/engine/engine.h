@@ -32,8 +32,10 @@ struct engine {
     /* Stops the threads, and handles the traps of writes that have been made already. False if
      * there can be none. */
     bool (*take_traps)(struct probe *probe);
-    /* Counts the races that such traps will show, but leaves the traps to their stops. */
-    void (*count_coming_races)(struct target *target);
+    /* Counts the races that such traps will show, for the probes whose bytes have changed after
+     * `since`. It leaves the traps to their stops. Unless it `may_stop` threads, it can miss some.
+     */
+    void (*count_coming_races)(struct target *target, uint64_t since, bool may_stop);
 
     void (*on_stop)(struct target *target, struct thread *thread);
     void (*on_step)(struct target *target, struct thread *thread);
@@ -71,7 +73,7 @@ MUST_USE struct error *engines_move(struct probe *probe);
 /* How many of a thread's slots the target's probes may be holding. */
 unsigned engines_count_slots(const struct target *target, pid_t tid, bool includes_code);
 bool engines_take_traps(struct probe *probe);
-void engines_count_coming_races(struct target *target);
+void engines_count_coming_races(struct target *target, uint64_t since, bool may_stop);
 enum engine_name engine_of(const struct probe *probe);
 
 /* Why the probe is not on the bpf or sdtrig engine, if that engine ought to work for this client.

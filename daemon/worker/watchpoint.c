@@ -49,11 +49,16 @@ bool watchpoint_has_raced(const struct worker *worker, const struct hit_event *h
     return false;
 }
 
-void watchpoints_release_hits(const struct worker *worker)
+void watchpoints_count_coming_races(const struct worker *worker, uint64_t time, bool may_stop)
 {
     for (struct attachment *process = worker->processes;
          process && queue_is_delaying(worker->queue); process = process->hh.next)
-        engines_count_coming_races(&process->target);
+        engines_count_coming_races(&process->target, time - MIN(time, RACE_WINDOW_NS), may_stop);
+}
+
+void watchpoints_release_hits(const struct worker *worker)
+{
+    watchpoints_count_coming_races(worker, clock_now(), true);
     queue_release_all(worker->queue);
 }
 

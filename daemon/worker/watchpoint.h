@@ -55,5 +55,8 @@ void watchpoints_sweep(void *context);
 /* Whether a race between threads has been found on the hit's bytes since the hit. */
 bool watchpoint_has_raced(const struct worker *worker, const struct hit_event *hit);
 
+/* Call before delayed hits are judged. No unhandled trap is older than `time`. See
+ * `count_coming_races` in struct engine. */
+void watchpoints_count_coming_races(const struct worker *worker, uint64_t time, bool may_stop);
 /* Sends the delayed hits now, and marks those that a race is known or about to put in doubt. */
 void watchpoints_release_hits(const struct worker *worker);

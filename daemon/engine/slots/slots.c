@@ -2,7 +2,6 @@
  * privilege.
  *
  * These slots do not see the kernel's writes, so the bytes are compared after each system call. */
-#include "base/clock.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/missed_writes.h"
 #include "daemon/engine/open_calls.h"
@@ -138,34 +137,38 @@ static bool take_traps_on_their_way(struct probe *probe)
     return true;
 }
 
-static unsigned count_pending_traps(const struct probe *probe)
+/* One pending trap is a race if it is another thread's and will show no change. Of several, all but
+ * the first will show none. */
+static bool has_pending_race(const struct probe *probe)
 {
-    struct tracee *own = probe->target->tracee;
     unsigned count = 0;
+    bool has_other = false;
 
+    MEMORY_THREADS_FOREACH (thread, probe->target->tracee)
+        if ((thread->state == THREAD_RUNNING || thread->waiting) &&
+            armed_is_pending(probe, thread)) {
+            count++;
+            has_other |= thread->tid != probe->state->last_change.tid;
+        }
+    return count > 1 || (has_other && !probe_has_changed(probe));
+}
+
+/* A slot that ptrace has set shows its trap only once the thread has stopped. */
+static void stop_threads_with_ptrace_slots(const struct tracee *own)
+{
     for (struct tracee *tracee = own->tracer->tracees; tracee; tracee = tracee->next)
         if (tracee->has_trapping_slots && tracee->breakpoints == own->breakpoints)
             tracee_freeze(tracee, FREEZE_BUSY);
-    MEMORY_THREADS_FOREACH (thread, own)
-        count +=
-            (thread->state == THREAD_RUNNING || thread->waiting) && armed_is_pending(probe, thread);
-    return count;
 }
 
-/* One pending trap is a race if it will show no change. Of several, all but the first will. */
-static void count_coming_races(struct target *target)
+static void count_coming_races(struct target *target, uint64_t since, bool may_stop)
 {
-    const uint64_t now = clock_now();
-
     PROBES_FOREACH (probe, target, BY_SLOTS) {
-        struct probe_state *state = probe->state;
-
-        if (probe->tid || traps_before(probe) || !state->last_change.tid ||
-            now - state->last_change.time > RACE_WINDOW_NS)
+        if (probe->tid || traps_before(probe) || probe->state->last_change.time <= since)
             continue;
-
-        const unsigned traps = count_pending_traps(probe);
-        state->races += traps > 1 || (traps && !probe_has_changed(probe));
+        if (may_stop)
+            stop_threads_with_ptrace_slots(target->tracee);
+        probe->state->races += has_pending_race(probe);
     }
 }
 
