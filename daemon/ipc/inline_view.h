@@ -86,12 +86,14 @@ ALWAYS_INLINE uint32_t inline_catch_up(struct probe_state *state, const struct i
 {
     const bool is_unplaced =
         may_race && view->position != state->position && !values_differ(&view->old, &view->new);
-    const bool follows_lag = state->may_lag;
+    /* This is worked out first, which saves stack: Linux 6.1 allows the BPF program no more. */
+    const uint32_t flags = (view->is_unsure | state->may_lag | is_unplaced) ? HIT_UNCERTAIN : 0;
 
+    __asm__ volatile("" : : "r"(flags) : "memory");
     value_copy(&state->old, &view->old);
     state->may_lag = view->may_lag;
     state->has_overlapped =
         view->overlaps | (state->has_overlapped && view->position == state->position);
     state->position = view->position;
-    return view->is_unsure || is_unplaced || follows_lag ? HIT_UNCERTAIN : 0;
+    return flags;
 }
