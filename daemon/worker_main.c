@@ -10,6 +10,7 @@
 #include "daemon/engine/engine.h"
 #include "daemon/engine/missed_writes.h"
 #include "daemon/engine/sdtrig/device.h"
+#include "daemon/tracee/idle_threads.h"
 #include "daemon/worker/control.h"
 #include "daemon/worker/crash_handler.h"
 #include "daemon/worker/lifecycle.h"
@@ -96,6 +97,15 @@ static void on_stops(void *worker)
     control_run(worker);
 }
 
+static void look_for_idle_threads(void *context)
+{
+    const struct worker *worker = context;
+    const uint64_t wait = idle_threads_interrupt(worker->host.tracer);
+
+    if (wait)
+        source_start(worker->idle_look, wait);
+}
+
 static void catch_up(void *context)
 {
     struct worker *worker = context;
@@ -174,6 +184,7 @@ int worker_run(const struct worker_setup *setup)
     worker.more_to_run = source_timer(loop, on_stops, &worker);
     worker.host.catch_up = source_timer(loop, catch_up, &worker);
     worker.deadline = source_timer(loop, on_stops, &worker);
+    worker.idle_look = source_timer(loop, look_for_idle_threads, &worker);
     worker.sweep = source_timer(loop, watchpoints_sweep, &worker);
     worker.notification = source_readable(loop, setup->notification, notification_take, &worker);
     if (setup->guarded) {
@@ -203,5 +214,6 @@ int worker_run(const struct worker_setup *setup)
     tracer_free(worker.host.tracer);
     source_free(worker.more_to_run);
     source_free(worker.deadline);
+    source_free(worker.idle_look);
     return EXIT_SUCCESS;
 }

@@ -29,7 +29,7 @@ def test_ignored_signals_do_not_shorten_a_transfer(ctl, many_parts, way, call):
 
 
 @pytest.mark.parametrize("call", WITH_CONTROL_DATA)
-@pytest.mark.parametrize("way", ["ptrace", "pages"])
+@pytest.mark.parametrize("way", WAYS_TO_TRACE)
 def test_ignored_signals_lose_no_control_data(ctl, many_parts, way, call):
     ctl.spawn(many_parts, call).finish().succeeded()
     ctl.json(*WAYS_TO_TRACE[way], "--", many_parts, call)
@@ -59,6 +59,17 @@ def test_the_end_of_a_child_fails_no_call_of_a_threaded_parent(ctl, compile_prog
 
 def test_a_thread_that_makes_few_calls_gets_no_eintr_at_all(ctl, compile_program, on_host):
     assert count_failures(ctl, compile_program, 0, 500) == 0
+
+
+@pytest.mark.parametrize("call", ["epoll", "recvmsg"])
+def test_a_busy_thread_is_followed_again_once_it_is_idle(ctl, compile_program, on_x86_host, call):
+    ctl.json(
+        *WAYS_TO_TRACE["forks"],
+        "--user-only",
+        "--",
+        compile_program("tracing/busy_then_idle.c"),
+        call
+    )
 
 
 def test_calls_are_followed_once_a_signal_has_been_diverted(ctl, compile_program, on_host):

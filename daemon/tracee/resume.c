@@ -89,27 +89,22 @@ static void return_to_job_stop(struct thread *thread)
 /* Whether the program would notice us if its next system call went unseen. */
 static bool must_follow_calls(const struct thread *thread)
 {
-    struct tracee *tracee = thread->tracee;
-
     /* Following a call that is about to restart spares it a second interrupt: a thread that is
      * known to be inside a call need not be stopped to freeze the process. */
     if (thread->was_interrupted || thread->step.unfinished || thread->restart.phase ||
-        tracee->sigconts.is_active)
+        thread->tracee->sigconts.is_active)
         return true;
     /* On some CPUs only its entry tells a call from a handler's return to an earlier one. */
     if (thread->restart.handler_has_interrupted)
         return true;
-    if (thread->skips_calls)
-        return false;
-    /* We must see a leak check coming in order to detach first. On arm64 a call can be repeated
-     * only if we saw its entry. */
-    if (tracee_has_leak_checker(tracee) || kernel_forgets_call(tracee->arch))
-        return true;
-    /* Our traps reset the action and the mask for SIGTRAP, so we must see the program set them. And
-     * an ignored signal can be diverted from any thread to another. */
-    return tracee_has_traps(tracee) || tracee->threads->next;
+    /* An ignored signal can interrupt any call, which is repeated exactly only if we saw it begin.
+     */
+    return !thread->skips_calls;
 }
 
+/* We must see a leak check coming in order to detach first. Our traps reset the action and the mask
+ * for SIGTRAP, so we must see the program set them. On arm64 a call can be repeated only if we saw
+ * its entry. */
 bool thread_may_skip_calls(const struct thread *thread)
 {
     struct tracee *tracee = thread->tracee;

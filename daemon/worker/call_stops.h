@@ -3,7 +3,8 @@
  *
  * Following a call hides the tracing better. For a watch with `userOnly` it also keeps `old`
  * certain, since an x86 slot shows only the new value. So a process has a small budget of calls to
- * follow. A thread that exceeds it runs without such stops until it stops for another reason. */
+ * follow. A thread that exceeds it runs without such stops until it stops for another reason, or
+ * goes idle: see idle_threads.h. */
 #pragma once
 
 #include "daemon/engine/target.h"

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "daemon/engine/engine.h"
+#include "daemon/tracee/idle_threads.h"
 #include "daemon/tracee/sigcont_resend.h"
 #include "daemon/tracee/step.h"
 #include "daemon/tracee/syscall/timeout.h"
@@ -174,6 +175,8 @@ static void resume(struct attachment *process, struct thread *thread, unsigned n
     thread->resumed_at = now;
     thread_resume(thread, call_stops_decide(&process->call_stops, &process->target, thread,
                                             needs & NEED_CALLS));
+    if (thread->skips_calls)
+        source_start(process->worker->idle_look, IDLE_LOOK_INTERVAL);
 }
 
 /* Takes the next step for one process. That is either one action that may bring new stops, or

@@ -17,7 +17,7 @@ struct worker {
     struct rpc_server *rpc;
     struct queue *queue;
     struct monitor monitor;
-    struct source *more_to_run, *deadline, *sweep, *notification;
+    struct source *more_to_run, *deadline, *idle_look, *sweep, *notification;
     struct attachment *processes; /* by pid */
     struct watchpoint *watches;   /* by id */
     uint32_t last_watch;

@@ -11,16 +11,16 @@
 /* A goroutine's stack may have little room, so a long list of buffers takes several parts. */
 enum { PIECES_MAX = 16, STACK_ALIGNMENT = 16, USUAL_RED_ZONE = 128 };
 
-void message_note_control(struct thread *thread, const struct system_call *call)
+struct control_buffer message_control_of(const struct tracee *tracee,
+                                         const struct system_call *call)
 {
-    const struct tracee *tracee = thread->tracee;
     uint64_t arguments[CALL_ARGUMENTS];
 
-    thread->restart.control = (struct control_buffer){0};
-    if (!strcmp(call_unwrap(tracee, call, arguments), "recvmsg") && (arguments[2] & MSG_WAITALL))
-        thread->restart.control =
-            (struct control_buffer){tracee_read_word(tracee, arguments[1], MESSAGE_CONTROL),
-                                    tracee_read_word(tracee, arguments[1], MESSAGE_CONTROL_SIZE)};
+    if (strcmp(call_unwrap(tracee, call, arguments), "recvmsg") != 0 ||
+        !(arguments[2] & MSG_WAITALL))
+        return (struct control_buffer){0};
+    return (struct control_buffer){tracee_read_word(tracee, arguments[1], MESSAGE_CONTROL),
+                                   tracee_read_word(tracee, arguments[1], MESSAGE_CONTROL_SIZE)};
 }
 
 bool message_knows_control(const struct thread *thread, uint64_t header)

@@ -6,8 +6,9 @@
 
 #include "daemon/tracee/thread/tracee.h"
 
-/* Call when the thread enters the call, or sleeps in it. Any call will do. */
-void message_note_control(struct thread *thread, const struct system_call *call);
+/* Call when a thread enters the call, or sleeps in it. The result is zero for any other call. */
+struct control_buffer message_control_of(const struct tracee *tracee,
+                                         const struct system_call *call);
 
 /* `header` is the address of the program's struct msghdr. */
 

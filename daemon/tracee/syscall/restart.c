@@ -205,7 +205,7 @@ void restart_after_entry(struct thread *thread)
     restart->handler_has_interrupted &= !TAKE_AS(restart->handler_has_returned, false);
     thread_read_call(thread, &thread->call);
     if (phase != RESTART_REST_LOADED)
-        message_note_control(thread, &thread->call);
+        restart->control = message_control_of(thread->tracee, &thread->call);
     if (phase == RESTART_REPEATS && thread->call.end == restart->call.end) {
         restart->call = thread->call;
         timeout_find(thread);

@@ -280,8 +280,8 @@ static void note_sleeping_call(struct thread *thread)
     const bool needs_call = kernel_forgets_call(tracee->arch) || tracee->has_unfollowed_threads;
     const bool has_call = needs_call && thread_peek_call(thread, &restart->slept_in);
     if (has_call && !restart->control.size)
-        message_note_control(thread, &restart->slept_in);
-    if (has_call && call_may_time_out(tracee, &restart->slept_in))
+        restart->control = message_control_of(tracee, &restart->slept_in);
+    if (has_call && call_has_timeout(thread, &restart->slept_in))
         sleep_time_note(thread);
     if (!tracee->arch->failed_call)
         restart->was_asleep = kernel_forgets_call(tracee->arch)

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/proc.h"
@@ -89,16 +90,26 @@ uint64_t socket_timeout(int socket, int option)
     return in_nanoseconds(timeout.tv_sec, timeout.tv_usec * 1000);
 }
 
-static uint64_t read_socket_timeout(const struct tracee *tracee, int fd, int option)
+/* Closing a copy of another kind of file could flush it. */
+static uint64_t read_socket_timeout(const struct thread *thread, int fd, int option)
 {
-    AUTO_CLOSE int copy = tracee_copy_descriptor(tracee, fd);
+    if (thread_file_type(thread, fd, &(dev_t){0}) != S_IFSOCK)
+        return 0;
 
+    AUTO_CLOSE int copy = tracee_copy_descriptor(thread->tracee, fd);
     return socket_timeout(copy, option);
 }
 
-static uint64_t read_timeout(const struct tracee *tracee, const struct timed_call *timed,
-                             uint64_t argument)
+static uint64_t read_timeout(const struct thread *thread, const struct system_call *call)
 {
+    const struct tracee *tracee = thread->tracee;
+    uint64_t arguments[CALL_ARGUMENTS];
+    const struct timed_call *timed = find_timed_call(tracee, call, arguments);
+
+    if (!timed)
+        return 0;
+
+    const uint64_t argument = arguments[timed->argument];
     switch (timed->kind) {
     case MILLISECONDS:
         return MAX((int)argument, 0) * MILLISECOND;
@@ -107,33 +118,23 @@ static uint64_t read_timeout(const struct tracee *tracee, const struct timed_cal
     case TIMESPEC_64:
         return read_timespec(tracee, argument, sizeof(uint64_t));
     default:
-        return read_socket_timeout(tracee, (int)argument,
+        return read_socket_timeout(thread, (int)argument,
                                    timed->kind == SOCKET_SENDS ? SO_SNDTIMEO : SO_RCVTIMEO);
     }
 }
 
-/* Asking a socket would take a copy of its descriptor, which may be that of any kind of file. */
-bool call_may_time_out(const struct tracee *tracee, const struct system_call *call)
+bool call_has_timeout(const struct thread *thread, const struct system_call *call)
 {
-    uint64_t arguments[CALL_ARGUMENTS];
-    const struct timed_call *timed = find_timed_call(tracee, call, arguments);
-
-    return timed && (timed->kind >= SOCKET_RECEIVES ||
-                     read_timeout(tracee, timed, arguments[timed->argument]));
+    return read_timeout(thread, call);
 }
 
 void timeout_find(struct thread *thread)
 {
-    uint64_t arguments[CALL_ARGUMENTS];
-    const struct timed_call *timed =
-        thread->restart.deadline
-            ? NULL
-            : find_timed_call(thread->tracee, &thread->restart.call, arguments);
-    const uint64_t timeout =
-        timed ? read_timeout(thread->tracee, timed, arguments[timed->argument]) : 0;
+    struct restart *restart = &thread->restart;
+    const uint64_t timeout = restart->deadline ? 0 : read_timeout(thread, &restart->call);
 
     if (timeout)
-        thread->restart.deadline = thread->restart.began + timeout;
+        restart->deadline = restart->began + timeout;
 }
 
 void timeout_announce(const struct thread *thread)

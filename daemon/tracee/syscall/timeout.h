@@ -6,8 +6,8 @@
 
 #include "daemon/tracee/thread/tracer.h"
 
-/* Whether it is a call that has, or may have, a timeout that a repetition would start again. */
-bool call_may_time_out(const struct tracee *tracee, const struct system_call *call);
+/* Whether the call has a timeout that a repetition would start again. */
+bool call_has_timeout(const struct thread *thread, const struct system_call *call);
 /* Sets `thread->restart.deadline`, if the call that is being repeated has a timeout. */
 void timeout_find(struct thread *thread);
 /* Call when the thread is resumed into its call, so that the tracer wakes at the deadline. */

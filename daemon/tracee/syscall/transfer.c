@@ -94,18 +94,6 @@ bool transfer_is_possible(const struct tracee *tracee, long number)
            find_transfer(tracee, &call, &(struct transfer){0});
 }
 
-/* The type of the file behind a descriptor, or 0. */
-static mode_t file_type(const struct thread *thread, int fd, dev_t *device)
-{
-    AUTO_FREE char *link = xasprintf("task/%d/fd/%d", thread->tid, fd);
-    struct stat file;
-
-    if (fstatat(thread->tracee->dir, link, &file, 0))
-        return 0;
-    *device = file.st_rdev;
-    return file.st_mode & S_IFMT;
-}
-
 /* /dev/zero, /dev/full, /dev/random and /dev/urandom: see the kernel's devices.txt. */
 static bool is_endless_device(dev_t device)
 {
@@ -134,8 +122,8 @@ static bool wants_everything(const struct thread *thread, const struct transfer 
         return (transfer->flags & ~(MSG_NOSIGNAL | MSG_CMSG_CLOEXEC)) == MSG_WAITALL;
     default:
         return done % getpagesize() == 0 && done < transfer->size &&
-               (transfer->fd < 0 ||
-                (file_type(thread, transfer->fd, &device) == S_IFCHR && is_endless_device(device)));
+               (transfer->fd < 0 || (thread_file_type(thread, transfer->fd, &device) == S_IFCHR &&
+                                     is_endless_device(device)));
     }
 }
 
@@ -425,7 +413,7 @@ bool transfer_would_go_on(struct thread *thread, const struct system_call *call,
         !is_blocking(thread, transfer.fd))
         return false;
 
-    const mode_t type = file_type(thread, transfer.fd, &(dev_t){0});
+    const mode_t type = thread_file_type(thread, transfer.fd, &(dev_t){0});
     if (type != S_IFSOCK && type != S_IFCHR)
         return type == (is_spliced ? S_IFREG : S_IFIFO);
 

@@ -4,6 +4,7 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <utlist.h>
 
@@ -193,6 +194,17 @@ void thread_set_signal_mask(const struct thread *thread, uint64_t mask)
 uint64_t thread_caught_signals(const struct thread *thread)
 {
     return proc_signals(thread->tracee->dir, thread->tid, "SigCgt");
+}
+
+mode_t thread_file_type(const struct thread *thread, int fd, dev_t *device)
+{
+    AUTO_FREE char *link = xasprintf("task/%d/fd/%d", thread->tid, fd);
+    struct stat file;
+
+    if (fstatat(thread->tracee->dir, link, &file, 0))
+        return 0;
+    *device = file.st_rdev;
+    return file.st_mode & S_IFMT;
 }
 
 void thread_set_signal(struct thread *thread, int signal)

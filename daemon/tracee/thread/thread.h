@@ -186,6 +186,7 @@ struct thread {
         breakpoint_to_pass;     /* the address of the breakpoint whose hit has been handled, or 0 */
     uint64_t resumed_at;        /* when it was last left to run freely */
     uint64_t budget_used_until; /* the worker's; see call_stops.h */
+    long last_seen_wait;        /* see idle_threads.h */
     struct registers registers;
     uint64_t vdso_return; /* the step engine's: where its call of the vDSO returns to, or 0 */
     unsigned vdso_steps;  /* and how many steps that call has taken */
@@ -236,6 +237,9 @@ void thread_set_signal_mask(const struct thread *thread, uint64_t mask);
 
 /* The signals for which the program has a handler, in the same form. */
 uint64_t thread_caught_signals(const struct thread *thread);
+
+/* The S_IFMT bits of the file behind one of its descriptors, or 0. */
+mode_t thread_file_type(const struct thread *thread, int fd, dev_t *device);
 
 /* Replaces the signal that the thread gets when it is resumed. If this kind of stop cannot deliver
  * one, the signal is sent to it instead. */
