@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "debuginfo/address_space/function_search.h"
 #include "debuginfo/address_space/ifunc.h"
 #include "debuginfo/address_space/lines.h"
 #include "debuginfo/address_space/module_lifetime.h"
@@ -14,7 +15,6 @@
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/entry.h"
 #include "debuginfo/dwarf/line_table.h"
-#include "debuginfo/dwarf/parents.h"
 #include "debuginfo/dwarf/units.h"
 #include "debuginfo/names/names.h"
 
@@ -23,7 +23,6 @@ struct search {
     struct symbol_query *query;
     const struct loaded_module *loaded;
     UT_array *found;
-    bool is_go;
 };
 
 static void add_address(const struct search *search, uint64_t address)
@@ -31,58 +30,12 @@ static void add_address(const struct search *search, uint64_t address)
     array_push(search->found, &(uint64_t){address + search->loaded->bias});
 }
 
-static bool is_trampoline(Dwarf_Die *function)
+static void add_from_dwarf(const struct search *search)
 {
-    Dwarf_Attribute attribute;
-    bool flag = false;
+    const UT_array *addresses = module_find_function(search->loaded->module, search->query);
 
-    return !dwarf_formflag(dwarf_attr(function, DW_AT_trampoline, &attribute), &flag) && flag;
-}
-
-static bool is_wanted(const struct search *search, Dwarf_Die *function)
-{
-    const struct symbol_query *query = search->query;
-    struct module *module = search->loaded->module;
-
-    /* A trampoline is a wrapper that Go generates, and that calls the function of the same name. */
-    if (search->is_go && die_language(function) == LANGUAGE_GO)
-        return !is_trampoline(function) &&
-               name_matches_go(query->name, dwarf_diename(function) ?: "",
-                               query->least_fit == FIT_LOOSE);
-    if (!scoped_name_may_end_in(&query->scoped, dwarf_diename(function) ?: "") ||
-        (query->qualifier && !module_is_called(module, query->qualifier) &&
-         !path_ends_with(die_file(function), query->qualifier)))
-        return false;
-
-    /* The declared name is tried too, since a C function may have another name for the linker. C
-     * has no overloads, so typed parameters do not matter there. */
-    AUTO_FREE char *shown = die_function_name(module, function);
-    AUTO_FREE char *declared = die_qualified_name(module, function);
-    return symbol_query_means(query, shown ?: "", die_linkage_name(function)) ||
-           ((!scoped_name_last(&query->scoped)->parameters.start ||
-             die_language(function) == LANGUAGE_C) &&
-            scoped_name_fit(&query->scoped, declared) >= query->least_fit);
-}
-
-static void add_if_wanted(Dwarf_Die *function, void *context)
-{
-    const struct search *search = context;
-    uint64_t entry;
-
-    if (die_has_code(function) && is_wanted(search, function) && function_entry(function, &entry) &&
-        !entry_continues_call(search->loaded->module, function, entry))
-        add_address(search, dwarf_tag(function) == DW_TAG_subprogram
-                                ? entry_past_prologue(search->loaded->module, entry)
-                                : entry_for_all_callers(search->loaded->module, entry));
-}
-
-static void add_from_dwarf(struct search *search)
-{
-    Dwarf_Die unit;
-
-    for (Dwarf_CU *cursor = NULL; module_next_unit(search->loaded->module, &cursor, &unit);)
-        if (dwarf_tag(&unit) != DW_TAG_partial_unit && dwarf_tag(&unit) != DW_TAG_type_unit)
-            unit_visit_functions(&unit, true, add_if_wanted, search);
+    ARRAY_FOREACH (const uint64_t, address, addresses)
+        add_address(search, *address);
 }
 
 /* A thunk only adjusts `this` and jumps to the method. It matches only if the user typed its
@@ -136,8 +89,7 @@ static struct error *find_function(struct search *search)
     for (size_t i = 0; i < count && !utarray_len(search->found); i++) {
         search->loaded = &modules[i];
         search->query->least_fit = i ? FIT_WHOLE : FIT_LOOSE;
-        search->is_go = module_is_go(modules[i].module);
-        if (search->is_go)
+        if (module_is_go(modules[i].module))
             add_from_dwarf(search);
         if (utarray_len(search->found))
             break;

@@ -11,6 +11,7 @@ enum module_part {
     PART_TYPES,
     PART_LINES,
     PART_UNITS,
+    PART_FUNCTION_SEARCHES,
     PART_SPLIT_UNITS,
     PART_PARENTS,
     PART_SYMBOLS,
