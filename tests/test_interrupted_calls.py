@@ -1,5 +1,6 @@
 """A system call that tracing interrupts returns what it would have returned untraced."""
 
+import errno
 import re
 import signal
 
@@ -47,18 +48,34 @@ def test_attaching_does_not_shorten_a_transfer(ctl, many_parts, call):
     target.finish().succeeded()
 
 
-def count_failures(ctl, compile_program, children, signals):
-    program = compile_program("tracing/diverted.c")
-    outcome = ctl.run("break", "main", "--engine", "ptrace", "--", program, children, signals)
-    return int(re.search(r"(\d+) failures", outcome.succeeded().output)[1])
+@pytest.fixture
+def without_bpf(compile_program, on_x86_host):
+    return [compile_program("attach/forbid.c"), "bpf", errno.EPERM]
 
 
-def test_the_end_of_a_child_fails_no_call_of_a_threaded_parent(ctl, compile_program, on_host):
-    assert count_failures(ctl, compile_program, 40, 0) == 0
+def count_failures(ctl, compile_program, wrapper, children, signals, *options):
+    command = [compile_program("tracing/diverted.c"), children, signals]
+    words = ["break", "main", "--engine", "ptrace", *options, "--", *command]
+    outcome = ctl.spawn(*wrapper, ctl.program, *words).finish().succeeded()
+    return int(re.search(r"(\d+) failures", outcome.output)[1])
 
 
-def test_a_thread_that_makes_few_calls_gets_no_eintr_at_all(ctl, compile_program, on_host):
-    assert count_failures(ctl, compile_program, 0, 500) == 0
+@pytest.mark.parametrize("children, signals", [(40, 0), (0, 500), (1, 1500), ("busy", 100)])
+@pytest.mark.parametrize("has_bpf", [True, False])
+def test_a_diverted_signal_fails_no_call(
+    ctl, compile_program, without_bpf, has_bpf, children, signals
+):
+    wrapper = [] if has_bpf else without_bpf
+    assert count_failures(ctl, compile_program, wrapper, children, signals) == 0
+
+
+@pytest.mark.parametrize("children, signals, most", [(40, 0, 0), (0, 500, 0), (1, 1500, 2)])
+def test_user_only_follows_calls_while_a_diversion_is_likely(
+    ctl, compile_program, without_bpf, children, signals, most
+):
+    """The last case's signals outlast the time for which a child makes us follow calls anyway."""
+    failures = count_failures(ctl, compile_program, without_bpf, children, signals, "--user-only")
+    assert failures <= most
 
 
 @pytest.mark.parametrize("call", ["epoll", "recvmsg"])
@@ -70,11 +87,6 @@ def test_a_busy_thread_is_followed_again_once_it_is_idle(ctl, compile_program, o
         compile_program("tracing/busy_then_idle.c"),
         call
     )
-
-
-def test_calls_are_followed_once_a_signal_has_been_diverted(ctl, compile_program, on_host):
-    """The signals outlast the time for which a child makes us follow calls anyway."""
-    assert count_failures(ctl, compile_program, 1, 1500) <= 2
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """`--user-only`: system calls cost no stops, and a change by the kernel is still told."""
 
+import errno
 import os
 import re
 
@@ -123,3 +124,22 @@ def test_one_notice_names_the_option(ctl, traced, program):
     assert len(outcome.speed_advice) == 1 and not outcome.all("notice")
     assert story(outcome) == ["certain"]
     assert switches(outcome) > CALLS
+
+
+@pytest.mark.parametrize(
+    "has_bpf, options, stops",
+    [(True, [], False), (False, [], True), (False, ["--user-only"], False)],
+)
+def test_a_threaded_programs_calls_stop_only_without_bpf(
+    ctl, compile_program, program, with_perf, has_bpf, options, stops
+):
+    if has_bpf and os.geteuid():
+        pytest.skip("BPF needs root")
+    wrapper = [compile_program("attach/forbid.c"), "bpf", errno.EPERM] * (not has_bpf)
+    words = ["break", "main", "--json", "--engine", "ptrace", *options, "--", program, "thread"]
+    watcher = ctl.spawn(*wrapper, ctl.program, *words, *["poll"] * stops, "calls")
+    if stops:
+        assert "--user-only" in watcher.await_event("notice")["message"]
+        watcher.go()
+    count = switches(watcher.finish().succeeded())
+    assert count > CALLS if stops else count < CALLS / 10

@@ -154,11 +154,11 @@ static long match_namespace(uint32_t level, struct pid_search *search)
 /* The process's id in the broker's pid namespace, or 0 if it has none there. */
 ALWAYS_INLINE int32_t own_pid(const struct task_struct *task)
 {
+    if (!settings.pid_namespace)
+        return BPF_CORE_READ(task, tgid);
+
     const struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
     struct pid_search search = {.pid = pid};
-
-    if (!settings.pid_namespace)
-        return task->tgid;
     bpf_loop(bounded(BPF_CORE_READ(pid, level) + 1, PID_LEVELS_MAX), match_namespace, &search, 0);
     return search.found;
 }

@@ -65,9 +65,26 @@ struct list_head {
     struct list_head *next;
 };
 
+typedef struct {
+    unsigned long sig[1];
+} sigset_t;
+
+struct sigpending {
+    sigset_t signal;
+};
+
 struct signal_struct {
     int nr_threads;
     struct list_head thread_head;
+    struct sigpending shared_pending;
+};
+
+struct k_sigaction {
+    uint64_t unread;
+};
+
+struct sighand_struct {
+    struct k_sigaction action[1];
 };
 
 struct cred {
@@ -125,6 +142,8 @@ struct task_struct {
     int *clear_child_tid;
     struct files_struct *files;
     struct signal_struct *signal;
+    struct sighand_struct *sighand;
+    sigset_t blocked;
     unsigned long sas_ss_sp, sas_ss_size;
     struct perf_event_context *perf_event_ctxp;
     struct {

@@ -4,6 +4,7 @@
  * value of a page that has just been brought in. */
 #include "daemon/bpf/after_call.bpf.h"
 #include "daemon/bpf/crash.bpf.h"
+#include "daemon/bpf/diverted_signals.bpf.h"
 #include "daemon/bpf/kernel_copy.bpf.h"
 #include "daemon/bpf/kernel_memory.bpf.h"
 #include "daemon/bpf/own_reads.bpf.h"

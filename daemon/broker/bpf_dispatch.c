@@ -19,6 +19,12 @@ enum { FULL_RING_CLIENTS = 16, SMALL_RING_SIZE = 2 << 20 };
  * So the hooks on calls stay this long, for the next watch of a series. */
 #define CALL_HOOKS_LINGER (250 * MILLISECOND)
 
+/* Some programs' links to tracepoints, which stay for as long as they have users. */
+struct hooks {
+    struct fd_list links;
+    size_t users;
+};
+
 struct bpf_dispatch {
     pthread_t preloader;
     bool has_preloader;
@@ -33,8 +39,7 @@ struct bpf_dispatch {
 
     /* The hooks on calls have a lock of their own, since the main thread must not await a load. */
     pthread_mutex_t hooking;
-    struct fd_list call_hooks;
-    size_t call_hook_users;
+    struct hooks call_hooks, diversion_hooks;
     int linger_timer;
 
     pthread_mutex_t lock; /* guards what follows */
@@ -68,7 +73,8 @@ void dispatch_free(struct bpf_dispatch *dispatch)
         return;
     }
     cleanup_close(&dispatch->linger_timer);
-    fd_list_close(&dispatch->call_hooks);
+    fd_list_close(&dispatch->call_hooks.links);
+    fd_list_close(&dispatch->diversion_hooks.links);
     fd_list_close(&dispatch->signal_hook);
     for (size_t i = 0; i < BPF_ENTRY_COUNT; i++)
         fd_list_close(&dispatch->programs[i]);
@@ -385,33 +391,45 @@ uint64_t dispatch_foreign_traps(const struct bpf_dispatch *dispatch, uint32_t in
     return __atomic_load_n(&dispatch->shared->slots[index].foreign_traps, __ATOMIC_SEQ_CST);
 }
 
-static bool add_call_hook(struct bpf_dispatch *dispatch, const char *tracepoint, int program)
+static bool add_hook(struct hooks *hooks, const char *tracepoint, int program)
 {
     const int link = bpf_raw_tracepoint_open(tracepoint, program);
 
     if (link >= 0)
-        dispatch->call_hooks.fds[dispatch->call_hooks.count++] = link;
+        hooks->links.fds[hooks->links.count++] = link;
     return link >= 0;
+}
+
+static struct error *give_up_hooks(struct hooks *hooks)
+{
+    struct error *error = error_errno("cannot attach the BPF program to system calls");
+
+    fd_list_close(&hooks->links);
+    return error;
+}
+
+/* The caller holds `hooking`. */
+static void release_hooks(const struct bpf_dispatch *dispatch, struct hooks *hooks)
+{
+    if (!--hooks->users)
+        timerfd_settime(dispatch->linger_timer, 0,
+                        &(struct itimerspec){.it_value.tv_nsec = CALL_HOOKS_LINGER}, NULL);
 }
 
 struct error *dispatch_hook_calls(struct bpf_dispatch *dispatch)
 {
+    struct hooks *hooks = &dispatch->call_hooks;
     int program;
 
     TRY(dispatch_program(dispatch, BPF_AFTER_CALL, &program));
 
     HOLD(&dispatch->hooking);
     /* A kernel without io_uring has no such tracepoint. */
-    if (!dispatch->call_hooks.count &&
-        (!add_call_hook(dispatch, "sys_exit", program) ||
-         !add_call_hook(dispatch, "sched_process_exit", program) ||
-         (!add_call_hook(dispatch, "io_uring_complete", program) && errno != ENOENT))) {
-        struct error *error = error_errno("cannot attach the BPF program to system calls");
-
-        fd_list_close(&dispatch->call_hooks);
-        return error;
-    }
-    dispatch->call_hook_users++;
+    if (!hooks->links.count &&
+        (!add_hook(hooks, "sys_exit", program) || !add_hook(hooks, "sched_process_exit", program) ||
+         (!add_hook(hooks, "io_uring_complete", program) && errno != ENOENT)))
+        return give_up_hooks(hooks);
+    hooks->users++;
     return NULL;
 }
 
@@ -419,9 +437,35 @@ void dispatch_unhook_calls(struct bpf_dispatch *dispatch)
 {
     HOLD(&dispatch->hooking);
 
-    if (!--dispatch->call_hook_users)
-        timerfd_settime(dispatch->linger_timer, 0,
-                        &(struct itimerspec){.it_value.tv_nsec = CALL_HOOKS_LINGER}, NULL);
+    release_hooks(dispatch, &dispatch->call_hooks);
+}
+
+struct error *dispatch_add_traced_process(struct bpf_dispatch *dispatch, pid_t pid)
+{
+    struct hooks *hooks = &dispatch->diversion_hooks;
+    int on_signal, on_exit;
+
+    TRY(dispatch_program(dispatch, BPF_ON_SIGNAL_SENT, &on_signal));
+    TRY(dispatch_program(dispatch, BPF_AFTER_TRACED_CALL, &on_exit));
+
+    HOLD(&dispatch->hooking);
+    struct traced_process *process = traced_process_at(dispatch->shared, pid);
+    if (process->pid)
+        return error_new(ERROR_UNAVAILABLE, "another process has that entry of the BPF table");
+    if (!hooks->links.count &&
+        (!add_hook(hooks, "signal_generate", on_signal) || !add_hook(hooks, "sys_exit", on_exit)))
+        return give_up_hooks(hooks);
+    hooks->users++;
+    __atomic_store_n(&process->pid, pid, __ATOMIC_SEQ_CST);
+    return NULL;
+}
+
+void dispatch_remove_traced_process(struct bpf_dispatch *dispatch, pid_t pid)
+{
+    HOLD(&dispatch->hooking);
+
+    __atomic_store_n(&traced_process_at(dispatch->shared, pid)->pid, 0, __ATOMIC_SEQ_CST);
+    release_hooks(dispatch, &dispatch->diversion_hooks);
 }
 
 static void remove_unused_call_hooks(void *context)
@@ -430,8 +474,10 @@ static void remove_unused_call_hooks(void *context)
     const bool is_due = read(dispatch->linger_timer, &(uint64_t){0}, sizeof(uint64_t)) > 0;
     HOLD(&dispatch->hooking);
 
-    if (is_due && !dispatch->call_hook_users)
-        fd_list_close(&dispatch->call_hooks);
+    if (is_due && !dispatch->call_hooks.users)
+        fd_list_close(&dispatch->call_hooks.links);
+    if (is_due && !dispatch->diversion_hooks.users)
+        fd_list_close(&dispatch->diversion_hooks.links);
 }
 
 struct source *dispatch_add_timer(struct bpf_dispatch *dispatch, struct event_base *loop)

@@ -77,6 +77,10 @@ uint64_t dispatch_foreign_traps(const struct bpf_dispatch *dispatch, uint32_t in
  */
 MUST_USE struct error *dispatch_hook_calls(struct bpf_dispatch *dispatch);
 void dispatch_unhook_calls(struct bpf_dispatch *dispatch);
+/* Has the BPF program stop each thread of a traced process whose call an ignored signal may have
+ * ended, until the process is removed again. This needs no bpf_client, and has hooks of its own. */
+MUST_USE struct error *dispatch_add_traced_process(struct bpf_dispatch *dispatch, pid_t pid);
+void dispatch_remove_traced_process(struct bpf_dispatch *dispatch, pid_t pid);
 /* The loop removes the hooks a moment after their last use. The caller frees the source. */
 struct source *dispatch_add_timer(struct bpf_dispatch *dispatch, struct event_base *loop);
 

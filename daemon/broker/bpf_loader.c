@@ -48,7 +48,10 @@ static const char *const entry_names[BPF_ENTRY_COUNT] = {[BPF_ON_SLOT] = "on_slo
                                                          [BPF_AFTER_CALL] = "on_call_exit",
                                                          [BPF_ON_SIGNAL] = "on_signal",
                                                          [BPF_ON_UPROBE] = "on_uprobe",
-                                                         [BPF_ON_PEEK] = "on_peek"};
+                                                         [BPF_ON_PEEK] = "on_peek",
+                                                         [BPF_ON_SIGNAL_SENT] = "on_signal_sent",
+                                                         [BPF_AFTER_TRACED_CALL] =
+                                                             "on_traced_call_exit"};
 
 DEFINE_CLEANUP(struct bpf_object *, bpf_object__close)
 
@@ -151,7 +154,7 @@ static enum bpf_entry entry_of(const struct bpf_program *program)
 /* Returns the first of the entries that are loaded together with this one. */
 static enum bpf_entry main_entry(enum bpf_entry entry)
 {
-    return entry < BPF_ON_UPROBE ? BPF_ON_SLOT : entry;
+    return entry < BPF_ON_UPROBE ? BPF_ON_SLOT : MIN(entry, BPF_ON_SIGNAL_SENT);
 }
 
 static void choose_programs(struct bpf_object *object, enum bpf_entry entry)
@@ -173,7 +176,7 @@ static bool configure_maps(const struct bpf_object *object, enum bpf_entry entry
                            const struct bpf_maps *maps)
 {
     const struct bpf_settings settings = {
-        own_pid_namespace(), entry == BPF_ON_PEEK ? 1 : perf_cpu_count() + BPF_SPARE_SCRATCHES};
+        own_pid_namespace(), entry >= BPF_ON_PEEK ? 1 : perf_cpu_count() + BPF_SPARE_SCRATCHES};
 
     return !bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata.settings"),
                                        &settings, sizeof settings) &&

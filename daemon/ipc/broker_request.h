@@ -19,8 +19,10 @@ enum broker_operation {
     BROKER_REMOVE,        /* ends the watch, of any client, that is listed with the id `address` */
 
     /* These name an admitted process. */
-    BROKER_FORGET,          /* the worker has detached and restored it */
-    BROKER_MAY_STOP,        /* if the worker dies, continue it */
+    BROKER_FORGET,   /* the worker has detached and restored it */
+    BROKER_MAY_STOP, /* if the worker dies, continue it */
+    /* Has BPF stop threads that a diverted signal wakes; if `flags` is 0, it no longer does. */
+    BROKER_CATCH_DIVERSIONS,
     BROKER_FOLLOW_MAPPINGS, /* follow its mappings; replies with the number of rings */
     BROKER_MAPPING_RING,    /* replies with ring number `index`, and whether it sees every thread */
     BROKER_ARM,             /* slots for BPF probe `index`; replies with enum sharing */

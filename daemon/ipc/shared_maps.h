@@ -20,6 +20,7 @@ enum {
     BPF_BUCKETS = 1 << 13,
     BPF_ADDRESS_SPACE_COUNTS = 64,
     BPF_CALL_EXITS = 1 << 11,
+    BPF_TRACED_PROCESSES = 1 << 12,
     BPF_SPARE_SCRATCHES = 4, /* beyond one for each CPU, for programs that can be preempted */
 };
 
@@ -105,6 +106,12 @@ struct call_exit {
     uint64_t last_trap, check;
 };
 
+/* A process for which the program catches diverted signals: see diverted_signals.bpf.h. */
+struct traced_process {
+    int32_t pid;              /* in the broker's pid namespace; 0 if the entry is free */
+    uint32_t ignored_signals; /* how many the kernel has queued for it */
+};
+
 /* Says who gets the traps of each slot. Only the broker and the BPF program write it. Index 0 is
  * never used, and ends a list. */
 struct bpf_dispatch_table {
@@ -117,7 +124,14 @@ struct bpf_dispatch_table {
     struct call_exit call_exits[BPF_CALL_EXITS];          /* a cache, by thread and subscriber */
     struct bpf_slot slots[BPF_SUBSCRIBERS_MAX];
     struct bpf_subscriber subscribers[BPF_SUBSCRIBERS_MAX];
+    struct traced_process traced_processes[BPF_TRACED_PROCESSES];
 };
+
+ALWAYS_INLINE struct traced_process *traced_process_at(struct bpf_dispatch_table *table,
+                                                       int32_t pid)
+{
+    return &table->traced_processes[(uint32_t)pid % BPF_TRACED_PROCESSES];
+}
 
 /* The number of no helper. The loader turns a call of it in on_slot into one of the kernel function
  * bpf_cast_to_kern_ctx. */

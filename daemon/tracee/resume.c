@@ -2,7 +2,6 @@
 #include "daemon/tracee/resume.h"
 
 #include "daemon/tracee/conflicts.h"
-#include "daemon/tracee/diverted_signals.h"
 #include "daemon/tracee/sigtrap_tracking.h"
 #include "daemon/tracee/syscall/restart.h"
 #include "daemon/tracee/syscall/short_io.h"
@@ -111,7 +110,7 @@ bool thread_may_skip_calls(const struct thread *thread)
 
     return !tracee_has_leak_checker(tracee) &&
            !(tracee_has_traps(tracee) && sigtrap_is_in_use(thread)) &&
-           !kernel_forgets_call(tracee->arch) && !diversion_is_likely(tracee);
+           !kernel_forgets_call(tracee->arch);
 }
 
 void thread_resume(struct thread *thread, bool to_calls)

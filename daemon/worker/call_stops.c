@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/shared_address_space.h"
+#include "daemon/tracee/diverted_signals.h"
 
 /* A budget holds `calls`, and regains one in each `interval`. */
 struct budget {
@@ -52,14 +53,46 @@ static bool has_call_left(const struct budget *budget, uint64_t *used_until, boo
     return true;
 }
 
+static bool is_user_only(const struct call_stops *stops, const struct target *target)
+{
+    return stops->user_only_watches && could_skip_calls(target) && has_only_user_only_data(target);
+}
+
 /* Whether the calls are followed only as far as the budgets allow. While our traps use SIGTRAP all
  * are followed, except for a debugger, whose breakpoints must not slow the program's calls. */
 static bool has_budget(const struct call_stops *stops, const struct target *target, bool is_wanted)
 {
-    if (stops->user_only_watches && could_skip_calls(target) && has_only_user_only_data(target))
-        return true;
-    return !is_wanted &&
-           (target->tracee->overrides_job_control || !tracee_has_traps(target->tracee));
+    return is_user_only(stops, target) || (!is_wanted && (target->tracee->overrides_job_control ||
+                                                          !tracee_has_traps(target->tracee)));
+}
+
+static struct error *ask_to_catch_diversions(const struct target *target, bool is_wanted)
+{
+    const struct broker_request request = {BROKER_CATCH_DIVERSIONS, .flags = is_wanted};
+
+    return target_ask_broker(target, request, NULL, NULL);
+}
+
+/* BPF is asked only now, since its programs take a moment to load and few processes need them.
+ * Without it every call is followed. A debugger or --user-only has chosen speed over that, and gets
+ * it except while a diversion is likely. */
+static bool must_follow_for_signals(const struct call_stops *stops, const struct target *target)
+{
+    struct tracee *tracee = target->tracee;
+
+    if (diversion_is_possible(tracee) && tracee->catching == CATCHING_UNASKED) {
+        AUTO(error_free) struct error *error = ask_to_catch_diversions(target, true);
+
+        tracee->catching = error ? CATCHING_REFUSED : CATCHING_GRANTED;
+    }
+    return tracee->overrides_job_control || is_user_only(stops, target)
+               ? diversion_is_likely(tracee)
+               : diversion_is_possible(tracee);
+}
+
+void call_stops_end_catching(const struct target *target)
+{
+    error_free(ask_to_catch_diversions(target, false));
 }
 
 static void mark_probes(const struct target *target, const struct thread *thread)
@@ -96,21 +129,26 @@ static bool call_stops_dominate(struct stop_window *window, pid_t pid, bool is_c
            window->target_cpu_time - past.target_cpu_time < 3 * cpu_time;
 }
 
-static void tell_cost(const struct target *target, const struct thread *thread)
+static void tell_cost(const struct target *target, const struct thread *thread, bool is_wanted)
 {
     const struct error *refusal = target->host->bpf_refusal;
+    const bool is_denied = refusal && refusal->code == ERROR_DENIED;
 
-    if (!could_skip_calls(target) || !thread_may_skip_calls(thread))
+    if (!could_skip_calls(target) || !thread_may_skip_calls(thread) ||
+        (target->tracee->catching == CATCHING_REFUSED && diversion_is_likely(target->tracee)))
         target_notice(target, COST "; even --user-only needs them here, or %s",
                       target->uses[BY_PAGES].data ? "calls would fail on the protected pages"
                                                   : "the program could notice debugd");
+    else if (!is_wanted)
+        target_notice(target,
+                      COST ": --user-only spares it those, but an ignored signal may then fail a "
+                           "call with EINTR%s",
+                      is_denied ? "; sudo, or the system daemon, needs no such stops" : "");
     else
         target_notice(target,
                       COST
                       ": --user-only spares it those, but a write by the kernel is then no hit%s",
-                      refusal && refusal->code == ERROR_DENIED
-                          ? "; sudo, or the system daemon, shows them with no stop"
-                          : "");
+                      is_denied ? "; sudo, or the system daemon, shows them with no stop" : "");
 }
 
 bool call_stops_decide(struct call_stops *stops, struct target *target, struct thread *thread,
@@ -120,20 +158,24 @@ bool call_stops_decide(struct call_stops *stops, struct target *target, struct t
     const bool is_entering = kind == STOP_CALL_ENTRY;
 
     /* An engine still gets the first call's entry, since old values are certain until then. */
-    thread->skips_calls = (is_entering || !is_wanted) && has_budget(stops, target, is_wanted) &&
-                          thread_may_skip_calls(thread) &&
-                          !has_call_left(&thread_budget, &thread->budget_used_until, is_entering) &&
-                          !has_call_left(&process_budget, &stops->budget_used_until, is_entering);
+    const bool is_busy = (is_entering || !is_wanted) && has_budget(stops, target, is_wanted) &&
+                         thread_may_skip_calls(thread) &&
+                         !has_call_left(&thread_budget, &thread->budget_used_until, is_entering) &&
+                         !has_call_left(&process_budget, &stops->budget_used_until, is_entering);
+
+    thread->skips_calls = is_busy && !must_follow_for_signals(stops, target);
     if (thread->skips_calls && is_wanted) {
         mark_probes(target, thread);
         SHARERS_FOREACH (sharer, target)
             mark_probes(sharer, thread);
         return false;
     }
-    if (is_wanted && !stops->has_told_cost &&
+    if ((is_wanted ||
+         (is_busy && !thread->skips_calls && !target->tracee->overrides_job_control)) &&
+        !stops->has_told_cost &&
         call_stops_dominate(&stops->window, target->pid, is_entering || kind == STOP_CALL_EXIT)) {
         stops->has_told_cost = true;
-        tell_cost(target, thread);
+        tell_cost(target, thread, is_wanted);
     }
     return is_wanted;
 }

@@ -26,3 +26,5 @@ struct call_stops {
  * calls. Returns whether it shall. */
 bool call_stops_decide(struct call_stops *stops, struct target *target, struct thread *thread,
                        bool is_wanted);
+/* Call after detaching from a process with CATCHING_GRANTED. */
+void call_stops_end_catching(const struct target *target);

@@ -68,6 +68,7 @@ static void populate(struct world *world)
     error_free(dispatch_program(world->registry->dispatch, BPF_ON_UPROBE, &(int){0}));
     /* These hooks outlast their last use until a timer fires, and no loop runs here. */
     error_free(dispatch_hook_calls(world->registry->dispatch));
+    error_free(dispatch_add_traced_process(world->registry->dispatch, world->child + 1));
 }
 
 static void make_request(struct world *world, const struct choices *choices)

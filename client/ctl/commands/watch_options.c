@@ -23,7 +23,7 @@ enum {
     OPTION_JOURNAL,
 };
 
-enum { DEFAULT_DEPTH = 64, DATA_ONLY_OPTIONS = 6 };
+enum { DEFAULT_DEPTH = 64, DATA_ONLY_OPTIONS = 5 };
 
 /* `break` skips the first DATA_ONLY_OPTIONS entries. */
 static const struct argp_option known[] = {
@@ -31,8 +31,6 @@ static const struct argp_option known[] = {
     {"access", 'a', "KIND", 0, "write (the default), read or any", 0},
     {"changes", OPTION_CHANGES, NULL, 0, "Only when the value changed", 0},
     {"follow", OPTION_FOLLOW, NULL, 0, "Move the watch when a pointer in WHAT changes", 0},
-    {"user-only", OPTION_USER_ONLY, NULL, 0,
-     "Spare system calls their stops. A write by the kernel is then a notice, not a hit", 0},
     {"at-each", OPTION_AT_EACH, "LOCATION", 0,
      "Like --at, but arm anew at every arrival, for its locals and parameters", 0},
     {NULL, 0, NULL, 0, "Which hits count:", 2},
@@ -46,6 +44,8 @@ static const struct argp_option known[] = {
     {"forks", 'f', NULL, 0, "Watch child processes too, and look the name up again after exec", 0},
     {"engine", OPTION_ENGINE, "NAME", 0,
      "auto (the default), bpf, sdtrig, inline, ptrace, pages or step", 0},
+    {"user-only", OPTION_USER_ONLY, NULL, 0,
+     "Spare system calls their stops. A write by the kernel is then a notice, not a hit", 0},
     {NULL, 0, NULL, 0, "When to end:", 3},
     {"count", 'n', "N", 0, "After exactly N hits; the target runs on", 0},
     {"duration", OPTION_DURATION, "SECONDS", 0, "After this long; the target runs on", 0},

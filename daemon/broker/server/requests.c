@@ -26,6 +26,23 @@ static uint64_t disarm(struct client_state *client, struct reservation *reservat
     return reservation_free(reservation);
 }
 
+static struct error *catch_diversions(const struct client_state *client,
+                                      struct authorized_target *target, bool is_wanted)
+{
+    if (is_wanted == target->is_in_traced_processes)
+        return NULL;
+    if (is_wanted) {
+        if (target->pid == WHOLE_MACHINE)
+            return error_new(ERROR_INVALID, "only a process can be traced");
+        TRY(authorized_target_confirm(target, 0));
+        TRY(dispatch_add_traced_process(client->registry->dispatch, target->pid));
+    } else {
+        dispatch_remove_traced_process(client->registry->dispatch, target->pid);
+    }
+    target->is_in_traced_processes = is_wanted;
+    return NULL;
+}
+
 static void detach(struct client_state *client, struct authorized_target *target, bool resume)
 {
     struct reservation *reservation, *next;
@@ -34,6 +51,7 @@ static void detach(struct client_state *client, struct authorized_target *target
         if (reservation->target == target)
             disarm(client, reservation);
     sdtrig_client_disarm_all(client->sdtrig, target);
+    error_free(catch_diversions(client, target, false));
     if (resume) {
         /* A dying worker's socket closes before its own slots do, and those could stop a thread
          * again. So wait until it has exited. */
@@ -277,6 +295,8 @@ static struct error *serve_process(struct client_state *client,
     case BROKER_MAY_STOP:
         target->may_be_stopped = true;
         return NULL;
+    case BROKER_CATCH_DIVERSIONS:
+        return catch_diversions(client, target, request->flags);
     case BROKER_FOLLOW_MAPPINGS:
         return follow_mappings(client, target, &reply->value);
     case BROKER_MAPPING_RING:

@@ -1,7 +1,7 @@
 /* diverted CHILDREN SIGNALS: the main thread waits in epoll_wait for one child after another. Each
  * sends that many signals and ends, all of which the process ignores. Another thread keeps changing
  * its mask, and so takes them first. With no children, a thread sends the signals during one long
- * wait. Prints how often a wait was cut short. */
+ * wait, or with CHILDREN `busy` during many short ones. Prints how often a wait was cut short. */
 #include <pthread.h>
 #include <signal.h>
 #include <sys/epoll.h>
@@ -54,13 +54,16 @@ static void *send_signals(void *count)
     CHECK(!pthread_create(&changer, NULL, change_mask, NULL));
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
-    for (long left = (long)count; left--; usleep(1000))
+    /* The first signals are so far apart that none tells of the next. */
+    for (long i = 0; i < (long)count; i++) {
+        usleep(i < 10 ? 30000 : 1000);
         kill(getpid(), SIGWINCH);
+    }
     close(ends[1]);
     return NULL;
 }
 
-static int count_failures_of_long_wait(long signals)
+static int count_failures_of_waits(long signals, int timeout)
 {
     const int poller = epoll_create1(0);
     struct epoll_event event = {.events = EPOLLIN};
@@ -68,8 +71,8 @@ static int count_failures_of_long_wait(long signals)
 
     CHECK(!pipe(ends) && !epoll_ctl(poller, EPOLL_CTL_ADD, ends[0], &event));
     CHECK(!pthread_create(&(pthread_t){0}, NULL, send_signals, (void *)signals));
-    while (epoll_wait(poller, &event, 1, -1) < 0)
-        failures++;
+    for (int result; (result = epoll_wait(poller, &event, 1, timeout)) <= 0;)
+        failures += result < 0;
     return failures;
 }
 
@@ -78,8 +81,8 @@ int main(int argc, char **argv)
     int failures = 0;
 
     CHECK(argc == 3);
-    if (!strcmp(argv[1], "0"))
-        failures = count_failures_of_long_wait(strtol(argv[2], NULL, 10));
+    if (!strtol(argv[1], NULL, 10))
+        failures = count_failures_of_waits(strtol(argv[2], NULL, 10), *argv[1] == '0' ? -1 : 1);
     else
         CHECK(!pthread_create(&changer, NULL, change_mask, NULL));
     for (long i = strtol(argv[1], NULL, 10); i > 0; i--)

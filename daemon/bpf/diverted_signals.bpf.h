@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The part of the x86 BPF program that stops a traced thread whose system call an ignored signal
+ * may have ended. See daemon/tracee/diverted_signals.h.
+ *
+ * Such a thread is sent an ignored signal of its own, which no other thread can take. So it stops
+ * for the worker before it returns to the program. If the worker has died, nothing happens. */
+#pragma once
+
+#include "daemon/bpf/crash.bpf.h"
+
+enum {
+    SIGNAL_CHILD = 17,
+    SIGNAL_CONTINUE = 18,
+    SIGNAL_LAST_STOP = 22, /* SIGSTOP, SIGTSTP, SIGTTIN and SIGTTOU follow SIGCONT */
+    SIGNAL_URGENT = 23,
+    SIGNAL_WINDOW = 28,
+    SIGNAL_COUNT = 64,
+    IGNORED_BY_DEFAULT =
+        1 << SIGNAL_CHILD | 1 << SIGNAL_CONTINUE | 1 << SIGNAL_URGENT | 1 << SIGNAL_WINDOW,
+    HANDLER_IGNORE = 1,      /* SIG_IGN */
+    RESULT_INTERRUPTED = -4, /* -EINTR */
+};
+
+/* Each thread's copy of its process's `ignored_signals`, from its last look at that. */
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, uint32_t);
+} seen_signals SEC(".maps");
+
+ALWAYS_INLINE struct traced_process *find_traced_process(const struct task_struct *task)
+{
+    struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
+    const int32_t pid = own_pid(task);
+
+    if (!dispatch_table || !pid)
+        return NULL;
+
+    struct traced_process *process = traced_process_at(dispatch_table, pid);
+    return process->pid == pid ? process : NULL;
+}
+
+ALWAYS_INLINE bool ignores(const struct task_struct *task, uint32_t signal)
+{
+    const uint64_t actions = (uint64_t)BPF_CORE_READ(task, sighand) +
+                             bpf_core_field_offset(struct sighand_struct, action);
+    uint64_t handler;
+
+    /* An action starts with its handler. */
+    return !bpf_probe_read_kernel(
+               &handler, sizeof handler,
+               (const void *)(actions +
+                              (signal - 1ULL) * bpf_core_type_size(struct k_sigaction))) &&
+           (handler == HANDLER_IGNORE ||
+            (!handler && signal < 32 && (IGNORED_BY_DEFAULT >> signal & 1)));
+}
+
+/* SIGURG is tried first, since debuggers pass it on in silence. Sending SIGCONT or a stop signal
+ * would discard a pending one of the other kind. */
+static long send_if_ignored(uint32_t round, const void *context __attribute__((unused)))
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    const uint32_t bit = (SIGNAL_URGENT - 1 + round) % SIGNAL_COUNT, signal = bit + 1;
+
+    if ((signal >= SIGNAL_CONTINUE && signal <= SIGNAL_LAST_STOP) ||
+        (task->blocked.sig[0] >> bit & 1) || !ignores(task, signal))
+        return 0;
+    bpf_send_signal_thread(signal);
+    return 1;
+}
+
+/* The broker attaches this to the tracepoint signal_generate. Its arguments are the signal, its
+ * siginfo, the addressee, whether it is for the whole process, and 0 if it has been queued. */
+SEC("raw_tp")
+int on_signal_sent(const uint64_t *arguments)
+{
+    const struct task_struct *task = (const struct task_struct *)arguments[2];
+
+    if (!(int)arguments[3] || (int)arguments[4] || !BPF_CORE_READ(task, ptrace))
+        return 0;
+
+    struct traced_process *process = find_traced_process(task);
+    if (process && ignores(task, arguments[0]))
+        __atomic_fetch_add(&process->ignored_signals, 1, __ATOMIC_SEQ_CST);
+    return 0;
+}
+
+/* The broker attaches this to the tracepoint sys_exit, whose second argument is the result. A call
+ * that a signal ends has failed with EINTR, or has returned a short count.
+ *
+ * The kernel wakes the thread before it runs on_signal_sent, but under a lock that taking the
+ * signal needs too. So the signal is either still in the queue, or has been counted by the time
+ * that the queue has been read. */
+SEC("raw_tp")
+int on_traced_call_exit(const int64_t *arguments)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+
+    if (!task->ptrace || (arguments[1] <= 0 && arguments[1] != RESULT_INTERRUPTED))
+        return 0;
+
+    const struct traced_process *process = find_traced_process(task);
+    if (!process)
+        return 0;
+
+    const uint64_t queued = task->signal->shared_pending.signal.sig[0] & ~task->blocked.sig[0];
+    uint32_t *seen =
+        bpf_task_storage_get(&seen_signals, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    const uint32_t count = process->ignored_signals;
+
+    if (!queued && count == (seen ? *seen : 0))
+        return 0;
+    if (seen)
+        *seen = count;
+    bpf_loop(SIGNAL_COUNT, send_if_ignored, NULL, 0);
+    return 0;
+}
