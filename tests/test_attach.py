@@ -6,6 +6,12 @@ import pytest
 
 ROUNDS = int(os.environ.get("ATTACH_ROUNDS", 20))
 WRITES_PER_CHAIN = 10
+PERF_EVENT_IOC_ID, PERF_EVENT_IOC_SET_BPF = 0x80082407, 0x40042408
+# The first event that gets the program is the one for page faults.
+ARMING_MOMENTS = {
+    "before the slot": (PERF_EVENT_IOC_ID, 1),
+    "before its program": (PERF_EVENT_IOC_SET_BPF, 2),
+}
 
 
 @pytest.fixture(params=["bpf", "ptrace"])
@@ -54,6 +60,25 @@ def test_threads_that_start_programs_are_armed_once(ctl, on_host, compile_progra
         target.go()
         assert watcher.finish().succeeded().counts == (8, 0, 0)
         target.finish().succeeded()
+
+
+@pytest.mark.unsanitized("ASan's library has to be the first that is preloaded")
+@pytest.mark.parametrize("engine", ["bpf"], indirect=True)
+@pytest.mark.parametrize("moment", ARMING_MOMENTS)
+@pytest.mark.parametrize("kind, hits", [("fork", 0), ("share", 1)])
+def test_a_child_that_starts_during_the_attach(
+    ctl, on_x86_host, compile_program, engine, moment, kind, hits
+):
+    target = ctl.waiting(compile_program("attach/late_child.c", "-D_GNU_SOURCE"), kind)
+    request, count = ARMING_MOMENTS[moment]
+    pause = [f"LD_PRELOAD={compile_program('attach/pause_arming.c', '-shared', '-fPIC')}"]
+    pause += [f"PAUSE_AT={request}", f"PAUSE_AT_COUNT={count}", f"PAUSE_FOR={target.pid}"]
+    words = ["watch", "watched", "--engine", engine, "--json", "-p", target.pid]
+    watcher = ctl.spawn("env", *pause, ctl.program, *words)
+    watcher.await_event("armed")
+    target.go()
+    assert watcher.finish().succeeded().counts == (hits, 0, 0)
+    target.finish().succeeded()
 
 
 @pytest.mark.parametrize("engine", ["bpf"], indirect=True)

@@ -132,7 +132,8 @@ struct task_struct {
     unsigned int ptrace, flags;
     unsigned int __state; // NOLINT: the kernel's name
     struct task_struct *group_leader;
-    struct list_head tasks, thread_node, perf_event_list;
+    struct list_head tasks, thread_node, perf_event_list, children, sibling;
+    uint64_t start_time;
     void *stack, *bpf_ctx;
     const struct cred *cred;
     struct task_exec_state *exec_state;

@@ -32,6 +32,8 @@ struct thread_walk {
     uint32_t pid_level;
     uint64_t registers_offset; /* of a thread's user registers in its kernel stack */
     const struct list_head *threads_head, *thread_node, *events_head, *event_node;
+    const struct task_struct *parent;
+    const struct list_head *child_node;
     /* These describe the thread that is being examined. */
     uint32_t slots, new_slots, new_events, unfinished_events;
     /* These add up over all threads. */
@@ -111,10 +113,10 @@ ALWAYS_INLINE bool may_be_cloning(const struct thread_walk *walk, const struct t
            has_entered_clone((const char *)BPF_CORE_READ(task, stack) + walk->registers_offset);
 }
 
-ALWAYS_INLINE void examine_thread(struct thread_walk *walk, const struct task_struct *task)
+/* Returns whether the counts mean anything. */
+ALWAYS_INLINE bool count_events(struct thread_walk *walk, const struct task_struct *task)
 {
     const struct perf_event_context *events = events_of(task);
-    const uint32_t tid = tid_of(walk, task);
 
     walk->slots = walk->new_slots = walk->new_events = walk->unfinished_events = 0;
     walk->event_node = walk->events_head = &events->event_list;
@@ -122,12 +124,44 @@ ALWAYS_INLINE void examine_thread(struct thread_walk *walk, const struct task_st
         bpf_loop(LIST_WALK_MAX, count_event, walk, 0);
     /* The flag is set before an exiting thread loses its events, so it is read after them. */
     if (BPF_CORE_READ(task, flags) & TASK_FLAG_EXITING)
-        return;
+        return false;
     /* perf has given those events to another thread meanwhile, which may be the one that exits. */
-    if (events_of(task) != events) {
+    const bool has_swapped = events_of(task) != events;
+    walk->is_unreliable |= has_swapped;
+    return !has_swapped;
+}
+
+/* Any child's event that lacks the program would count traps as lost hits, and a child in the same
+ * address space needs all the slots. The youngest child is at the list's end. */
+static long examine_next_child(uint32_t round __attribute__((unused)), struct thread_walk *walk)
+{
+    const struct list_head *last = walk->child_node;
+    walk->child_node = follow(last, LINK_PREVIOUS);
+    if (!walk->child_node || walk->child_node == &walk->parent->children)
+        return 1;
+    /* A child that has been reaped points at itself. */
+    if (walk->child_node == last) {
         walk->is_unreliable = true;
-        return;
+        return 1;
     }
+
+    const struct task_struct *child = CONTAINER(walk->child_node, struct task_struct, sibling);
+    const struct task_struct *parent = walk->parent;
+    if (BPF_CORE_READ(child, start_time) < walk->query.children_since)
+        return 1;
+    if (count_events(walk, child))
+        walk->is_partly_armed |=
+            walk->unfinished_events || (walk->new_slots != walk->query.new_slots &&
+                                        BPF_CORE_READ(child, mm) == BPF_CORE_READ(parent, mm));
+    return 0;
+}
+
+ALWAYS_INLINE void examine_thread(struct thread_walk *walk, const struct task_struct *task)
+{
+    const uint32_t tid = tid_of(walk, task);
+
+    if (!count_events(walk, task))
+        return;
     if (walk->slots > walk->most_slots)
         walk->most_slots = walk->slots;
     walk->is_cloning |= may_be_cloning(walk, task);
@@ -135,6 +169,11 @@ ALWAYS_INLINE void examine_thread(struct thread_walk *walk, const struct task_st
         walk->unarmed_tid = tid;
     else if (walk->unfinished_events || walk->new_slots != walk->query.new_slots)
         walk->is_partly_armed = true;
+    /* A clone that has been seen to be over has linked its child. */
+    walk->parent = task;
+    walk->child_node = &task->children;
+    if (walk->query.children_since)
+        bpf_loop(LIST_WALK_MAX, examine_next_child, walk, 0);
 }
 
 /* New threads are added at the list's end, so a walk that gets there has seen all that exist. */

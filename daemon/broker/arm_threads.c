@@ -44,7 +44,8 @@ static struct error *query_threads(const struct attempt *attempt, bool is_for_on
                                        .is_for_one_thread = is_for_one_thread,
                                        .last_old_event = attempt->last_old_event,
                                        .new_slots = attempt->arming->slots,
-                                       .counts_code_slots = arch_host()->slots.traps_after};
+                                       .counts_code_slots = arch_host()->slots.traps_after,
+                                       .children_since = attempt->arming->children_since};
     LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &query, .ctx_size_in = sizeof query);
 
     if (bpf_prog_test_run_opts(attempt->program, &run))

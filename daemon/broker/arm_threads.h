@@ -16,8 +16,11 @@ struct thread_arming {
     void *context;
     /* How long to go on arming threads that were not in the first listing. 0 is the default. */
     uint64_t catch_up_limit;
+    /* If child processes inherit the events: when those in the same address space were listed. */
+    uint64_t children_since;
 };
 
-/* Fails with ERROR_AGAIN if a new thread has inherited only a part of the events, or if threads are
- * created faster than they can be armed. After any failure the caller closes what was armed. */
+/* Fails with ERROR_AGAIN if a new thread or child has inherited only a part of the events, or if
+ * threads are created faster than they can be armed. After any failure the caller closes what was
+ * armed. */
 MUST_USE struct error *arm_threads(const struct thread_arming *arming);

@@ -1,6 +1,7 @@
 /* Finds existing slots that a probe can share, and opens new ones for the rest of its bytes. */
 #include "daemon/broker/reservation.h"
 
+#include "base/clock.h"
 #include "base/proc.h"
 #include "daemon/broker/arm_threads.h"
 #include "daemon/broker/kernel_memory.h"
@@ -189,12 +190,14 @@ static struct error *arm_other_process(struct thread_arming arming, pid_t pid)
 static struct error *arm_address_space(const struct reservation *reservation,
                                        const struct broker_request *request, UT_array *new_slots)
 {
+    const bool children_inherit = !request->tid && covers_children(request);
     const struct thread_arming arming = {.dispatch = reservation->client->registry->dispatch,
                                          .target = reservation->target,
                                          .tid = request->tid,
                                          .slots = utarray_len(new_slots),
                                          .arm = arm_thread,
-                                         .context = new_slots};
+                                         .context = new_slots,
+                                         .children_since = children_inherit ? clock_now() : 0};
     pid_t live = request->tid ?: reservation->target->pid;
     bool is_shared = !arch_host()->slots.traps_after; /* only tie_slot can rule it out */
 
@@ -203,9 +206,8 @@ static struct error *arm_address_space(const struct reservation *reservation,
             TRY(tie_slot(reservation->target, *slot, &live, &is_shared));
 
     AUTO(array_free)
-    UT_array *others = is_shared && !request->tid && covers_children(request)
-                           ? proc_memory_sharers(reservation->target->pid)
-                           : ARRAY_NEW(pid_t);
+    UT_array *others = is_shared && children_inherit ? proc_memory_sharers(reservation->target->pid)
+                                                     : ARRAY_NEW(pid_t);
     TRY(arm_threads(&arming));
     ARRAY_FOREACH (const pid_t, pid, others)
         TRY(arm_other_process(arming, *pid));

@@ -158,6 +158,7 @@ struct thread_query {
     uint64_t last_old_event;    /* a perf id: the broker's later events are the new ones */
     uint64_t new_slots;         /* how many of those are slots, in a fully armed thread */
     uint64_t counts_code_slots; /* they use the same debug registers as data slots */
+    uint64_t children_since;    /* child processes from this time on are examined too; or 0 */
 };
 
 /* The answer, which leaves out threads that are exiting. */
@@ -166,7 +167,7 @@ union thread_report {
     struct {
         uint32_t unarmed_tid : 22;    /* the youngest thread with none of the new events, or 0 */
         uint32_t most_slots : 6;      /* the most that any thread has, whoever opened them */
-        uint32_t is_partly_armed : 1; /* a thread has only some, or one without its program */
+        uint32_t is_partly_armed : 1; /* a thread or a child has only some, or no program */
         uint32_t is_cloning : 1;      /* a thread may be in the middle of creating another */
         uint32_t is_unreliable : 1;   /* a thread may have been passed over: ask again */
     };
