@@ -68,9 +68,8 @@ long proc_number(int dir, const char *name, const char *key, long missing)
 }
 
 /* prlimit would need more rights than tracing does. The file has a number, or "unlimited". */
-uint64_t proc_limit(int dir, const char *name)
+uint64_t limits_field(const char *text, const char *name)
 {
-    AUTO_FREE char *text = proc_read(dir, "limits", NULL);
     const char *line = text ? strstr(text, name) : NULL;
     char *end;
 
@@ -79,6 +78,13 @@ uint64_t proc_limit(int dir, const char *name)
 
     const uint64_t limit = strtoull(line + strlen(name), &end, 10);
     return end == line + strlen(name) ? UINT64_MAX : limit;
+}
+
+uint64_t proc_limit(int dir, const char *name)
+{
+    AUTO_FREE char *text = proc_read(dir, "limits", NULL);
+
+    return limits_field(text, name);
 }
 
 size_t proc_namespace_ids(int dir, const char *name, const char *key, pid_t ids[PID_LEVELS])

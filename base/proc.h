@@ -30,6 +30,8 @@ long proc_number(int dir, const char *name, const char *key, long missing);
 /* A soft resource limit such as "Max stack size". UINT64_MAX if there is none, and 0 if the process
  * has gone. */
 uint64_t proc_limit(int dir, const char *name);
+/* The same, from the text of a `limits` file, which may be NULL. */
+uint64_t limits_field(const char *text, const char *name);
 
 enum { PID_LEVELS = 33, SYSCALL_ARGUMENTS = 6 };
 

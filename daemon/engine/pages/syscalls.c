@@ -71,34 +71,39 @@ static uint64_t find_growth(const struct pages_space *space, const struct pages_
     }
 }
 
-/* Whether the call, and `more` bytes, may take the status field `usage` over a resource limit. */
+/* Whether the status field `usage`, and `more` bytes, come to over `limit` once the call has run.
+ */
 static bool may_reach_limit(const struct pages_space *space, const struct pages_thread *task,
-                            const char *name, const char *usage, uint64_t more)
+                            uint64_t limit, const char *usage, uint64_t more)
 {
-    const int dir = task->thread->tracee->dir;
-    const uint64_t growth = find_growth(space, task);
-    const uint64_t limit = growth ? proc_limit(dir, name) : UINT64_MAX;
-
     if (limit == UINT64_MAX)
         return false;
 
     AUTO_FREE char *status = xasprintf("task/%d/status", task->tid);
-    const uint64_t used = proc_number(dir, status, usage, 0) << 10;
-    return used + more + space->table.page_size > limit - MIN(growth, limit);
+    const uint64_t used = proc_number(task->thread->tracee->dir, status, usage, 0) << 10;
+    return used + more + space->table.page_size > limit - MIN(find_growth(space, task), limit);
 }
 
-/* A closed page does not count against RLIMIT_DATA. So a call near that limit runs with all pages
- * open, or the program would get more memory than it does unwatched. */
-static bool may_reach_data_limit(const struct pages_space *space, const struct pages_thread *task)
-{
-    return may_reach_limit(space, task, "Max data size", "VmData",
-                           HASH_COUNT(space->table.pages) * space->table.page_size);
-}
+struct near_limits {
+    /* A closed page does not count against RLIMIT_DATA. So a call near that limit runs with all
+     * pages open, or the program would get more memory than it does unwatched. */
+    bool data;
+    /* Our own mappings count against RLIMIT_AS, so a call near that limit runs without them. */
+    bool size;
+};
 
-/* Our own mappings count against RLIMIT_AS, so a call near that limit runs without them. */
-static bool may_reach_size_limit(const struct pages_space *space, const struct pages_thread *task)
+static struct near_limits find_near_limits(const struct pages_space *space,
+                                           const struct pages_thread *task)
 {
-    return may_reach_limit(space, task, "Max address space", "VmSize", 0);
+    if (!find_growth(space, task))
+        return (struct near_limits){0};
+
+    AUTO_FREE char *limits = proc_read(task->thread->tracee->dir, "limits", NULL);
+    return (struct near_limits){
+        .data = may_reach_limit(space, task, limits_field(limits, "Max data size"), "VmData",
+                                HASH_COUNT(space->table.pages) * space->table.page_size),
+        .size =
+            may_reach_limit(space, task, limits_field(limits, "Max address space"), "VmSize", 0)};
 }
 
 /* libc reads the size of the main stack from these files, and garbage collectors their roots. So
@@ -153,9 +158,10 @@ static bool find_buffers(struct pages_space *space, struct pages_thread *task)
     if (task->memory.kind == CALL_BRK && first && first < space->program_break)
         add_buffer(task, first, space->program_break - first);
 
-    const bool hides_scratches = reads_mappings(task) || may_reach_size_limit(space, task);
+    const struct near_limits near = find_near_limits(space, task);
+    const bool hides_scratches = reads_mappings(task) || near.size;
     task->hides_guard = hides_scratches || remaps_guard(space, task);
-    if (task->hides_guard || may_reach_data_limit(space, task))
+    if (task->hides_guard || near.data)
         syscall_memory_add_anywhere(&task->memory);
     return hides_scratches;
 }
