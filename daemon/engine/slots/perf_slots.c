@@ -43,20 +43,24 @@ static void close_slot(UNUSED struct thread *thread, struct slot *slot)
 
 /* Traps are taken from the event's count and not from the signal, because a SIGCONT cancels a
  * pending SIGSTOP. */
-static uint64_t fired(UNUSED struct thread *thread, struct slot *slot)
+static uint64_t count_new_traps(const struct slot *slot)
 {
     uint64_t count;
 
-    if (read(slot->handle, &count, sizeof count) != sizeof count)
-        return 0;
-    return count - TAKE_AS(slot->count, count);
+    return read(slot->handle, &count, sizeof count) == sizeof count ? count - slot->count : 0;
+}
+
+static uint64_t fired(UNUSED struct thread *thread, struct slot *slot)
+{
+    const uint64_t traps = count_new_traps(slot);
+
+    slot->count += traps;
+    return traps;
 }
 
 static bool is_pending(UNUSED const struct thread *thread, const struct slot *slot)
 {
-    uint64_t count;
-
-    return read(slot->handle, &count, sizeof count) == sizeof count && count != slot->count;
+    return count_new_traps(slot);
 }
 
 const struct slot_backend perf_slots = {
