@@ -8,6 +8,7 @@
 #include "arch/slots.h"
 #include "base/text.h"
 #include "daemon/engine/async_io.h"
+#include "daemon/engine/ending_threads.h"
 #include "daemon/engine/inline.h"
 #include "daemon/engine/open_calls.h"
 #include "daemon/engine/unmapped.h"
@@ -258,6 +259,7 @@ void engines_disarm(struct probe *probe)
     engines[probe->engine_id]->disarm(probe);
     async_io_free(TAKE(probe->async_io));
     open_calls_free(TAKE(probe->open_calls));
+    ending_threads_free(TAKE(probe->ending_threads));
     probe->target->awaiting_probes -= probe->awaits_mapping;
     if (probe->slots)
         probe->target->refused_slots = 0;

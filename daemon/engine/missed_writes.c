@@ -1,12 +1,10 @@
 /* Finds changes to watched bytes that no trap has reported, and the system calls that made them. */
 #include "daemon/engine/missed_writes.h"
 
-#include <elf.h>
-#include <linux/futex.h>
-#include <linux/sched.h>
 #include <sys/mman.h>
 
 #include "daemon/engine/async_io.h"
+#include "daemon/engine/ending_threads.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/open_calls.h"
 #include "daemon/engine/shared_address_space.h"
@@ -46,63 +44,26 @@ void probe_find_other_writers(struct probe *probe)
 {
     probe_lend(probe);
     find_async_io(probe);
-    if (must_find_other_writers(probe))
-        probe->open_calls = open_calls_new(probe);
-}
-
-/* When a thread leaves its address space, the kernel writes the words that hold its id, with no
- * stop after that: the one that pthread_join waits on, and each robust mutex that the thread holds.
- */
-static bool holds_id_of(const struct probe *probe, const struct thread *thread)
-{
-    AUTO_FREE char *status = xasprintf("task/%d/status", thread->tid);
-    const struct probe_state *state = probe->state;
-    pid_t ids[PID_LEVELS];
-    const size_t levels = proc_namespace_ids(thread->tracee->dir, status, "NSpid", ids);
-
-    for (size_t at = -state->address % sizeof(pid_t); levels && at + sizeof(pid_t) <= state->size;
-         at += sizeof(pid_t))
-        if ((bytes_load(state->old.bytes + at, sizeof(pid_t), probe->target->arch->big_endian) &
-             FUTEX_TID_MASK) == (uint64_t)ids[levels - 1])
-            return true;
-    return false;
-}
-
-static void note_departure(struct probe *probe, const struct thread *thread)
-{
-    if (holds_id_of(probe, thread))
-        probe->state->pending_flags |= HIT_UNCERTAIN;
-}
-
-/* The word that the call has the kernel clear when a thread ends, whatever it then holds; or 0. */
-static uint64_t find_id_word(const struct thread *thread)
-{
-    const struct arch *arch = thread->tracee->arch;
-    const char *name = call_name(arch, &thread->call);
-    const uint64_t *arguments = thread->call.arguments;
-    /* Architectures differ in whether clone takes that word before the thread pointer. */
-    const bool is_before = arch->elf_machine == EM_X86_64 || arch->elf_machine == EM_ALPHA;
-    struct clone_args request = {0};
-
-    if (!strcmp(name, "set_tid_address"))
-        return arguments[0];
-    if (!strcmp(name, "clone"))
-        request = (struct clone_args){arguments[0], .child_tid = arguments[is_before ? 3 : 4]};
-    else if (!strcmp(name, "clone3"))
-        tracee_peek(thread->tracee, arguments[0], &request, CLONE_ARGS_SIZE_VER0);
-    return (request.flags & CLONE_VM) && (request.flags & CLONE_CHILD_CLEARTID) ? request.child_tid
-                                                                                : 0;
+    if (!must_find_other_writers(probe))
+        return;
+    probe->open_calls = open_calls_new(probe);
+    probe->ending_threads = ending_threads_new(probe);
 }
 
 static void note_call_entry(struct probe *probe, const struct thread *thread)
 {
-    struct probe_state *state = probe->state;
-
     open_calls_enter(probe->open_calls, thread);
-    if (ranges_overlap(find_id_word(thread), sizeof(pid_t), state->address, state->size))
-        state->flags |= PROBE_WRITTEN_UNSEEN;
-    if (call_is_exec(thread->tracee->arch, &thread->call))
-        note_departure(probe, thread);
+    ending_threads_enter_call(probe->ending_threads, thread);
+}
+
+static void note_exit(struct probe *probe, const struct thread *thread)
+{
+    ending_threads_note_exit(probe->ending_threads, thread);
+}
+
+static void settle_exits(struct probe *probe, UNUSED const struct thread *thread)
+{
+    ending_threads_settle(probe->ending_threads);
 }
 
 typedef void probe_visitor(struct probe *probe, const struct thread *thread);
@@ -133,7 +94,12 @@ void probes_note_call_entry(const struct target *target, const struct thread *th
 
 void probes_note_exit(const struct target *target, const struct thread *thread)
 {
-    visit_probes(target, thread, note_departure);
+    visit_probes(target, thread, note_exit);
+}
+
+void probes_settle_exits(const struct target *target)
+{
+    visit_probes(target, NULL, settle_exits);
 }
 
 /* Takes note of the mappings and completion queues that the call has made. */
@@ -261,6 +227,9 @@ void probe_poll_for_change(struct probe *probe)
          probe->engine_id != BY_SDTRIG))
         return;
     open_calls_note_sleepers(probe->open_calls);
+    /* No stop follows when the main thread exits alone. */
+    if (ending_threads_settle(probe->ending_threads))
+        probe->target->host->callbacks->wake(probe->target->host->context);
     if (state->pending_flags || !probe_look(probe, true, &view) || view.is_unsure ||
         !hit_changed(state, &(struct hit_event){.old = view.old, .new = view.new})) {
         probe->last_mismatch = 0;

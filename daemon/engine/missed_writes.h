@@ -11,6 +11,9 @@ void probe_find_other_writers(struct probe *probe);
 void probes_note_call_entry(const struct target *target, const struct thread *thread);
 /* Call when `thread` is about to exit. */
 void probes_note_exit(const struct target *target, const struct thread *thread);
+/* Compares the bytes that the kernel may have written for threads that have left. Call it when a
+ * thread has gone, and before one is resumed. It may stop the others. */
+void probes_settle_exits(const struct target *target);
 /* Compares the bytes when `thread` leaves a system call, and explains a change. */
 void probe_check_after_call(struct probe *probe, struct thread *thread);
 

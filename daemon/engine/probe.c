@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "daemon/engine/async_io.h"
 #include "daemon/engine/capture.h"
+#include "daemon/engine/ending_threads.h"
 #include "daemon/engine/inline.h"
 #include "daemon/engine/mappings.h"
 #include "daemon/engine/open_calls.h"
@@ -110,6 +111,7 @@ static bool take_unseen_calls(struct probe *probe)
     if (!TAKE_AS(probe->has_unseen_calls, false))
         return false;
     probe->differed_at_exit = false;
+    ending_threads_suspect_all(probe->ending_threads);
     MEMORY_THREADS_FOREACH (thread, probe->target->tracee)
         probe->has_unseen_calls |=
             thread->skips_calls && thread->state == THREAD_RUNNING && probe_covers(probe, thread);
@@ -162,6 +164,8 @@ void probe_on_trap(struct probe *probe, const struct trap *trap)
             (async_io_may_have_written(probe->async_io) || probe->has_async_write))
             hit->flags |= HIT_UNCERTAIN;
         if (take_unseen_calls(probe) && target->arch->slots.traps_after)
+            hit->flags |= HIT_UNCERTAIN;
+        if (ending_threads_cast_doubt(probe->ending_threads))
             hit->flags |= HIT_UNCERTAIN;
         if (may_race) {
             hit->flags |= HIT_THREADED;

@@ -54,7 +54,8 @@ struct probe {
     struct async_io *async_io; /* the process's completion queues, if the engine checks them */
     bool has_async_write;      /* a request has completed, and the bytes are yet to be compared */
     struct open_calls *open_calls; /* NULL unless the engine traces, and remembers the old value */
-    uint64_t last_threaded_hit;    /* on the bpf engine: the time of the latest with HIT_THREADED */
+    struct ending_threads *ending_threads; /* likewise */
+    uint64_t last_threaded_hit; /* on the bpf engine: the time of the latest with HIT_THREADED */
     /* On the bpf engine: when `async_io` was found, and when it last showed activity. */
     uint64_t registered_at, requests_seen_at;
     pid_t reported_caller;    /* its call was made a hit before its own stop was handled; or 0 */

@@ -241,6 +241,8 @@ static void on_stop(struct target *target, struct thread *thread)
         if (kind == STOP_GONE)
             armed_remove(probe, thread);
     }
+    if (kind == STOP_GONE)
+        probes_settle_exits(target);
     thread->tracee->tracer->expects_stop |= kind == STOP_CALL_ENTRY;
 }
 
@@ -315,6 +317,7 @@ static unsigned prepare(struct target *target, struct thread *thread)
     unsigned needs = 0;
 
     update_borrowed_slots(target);
+    probes_settle_exits(target);
     CATCHING_PROBES_FOREACH (probe, target, BY_SLOTS)
         if (probe_covers(probe, thread))
             needs |= prepare_probe(probe, thread);

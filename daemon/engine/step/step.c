@@ -149,6 +149,7 @@ static unsigned prepare(struct target *target, UNUSED struct thread *thread)
 {
     if (target->uses[BY_STEPPING].serves_others)
         target_update_borrowing(target, BY_STEPPING);
+    probes_settle_exits(target);
     return NEED_STEP;
 }
 
