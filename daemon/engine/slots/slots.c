@@ -166,7 +166,8 @@ static void count_coming_races(struct target *target, uint64_t since, bool may_s
     PROBES_FOREACH (probe, target, BY_SLOTS) {
         if (probe->tid || traps_before(probe) || probe->state->last_change.time <= since)
             continue;
-        if (may_stop)
+        /* The threads stay stopped for the other probes. */
+        if (TAKE_AS(may_stop, false))
             stop_threads_with_ptrace_slots(target->tracee);
         probe->state->races += has_pending_race(probe);
     }
