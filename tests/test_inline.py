@@ -193,6 +193,13 @@ def test_unloading_a_patched_library(ctl, hazards, compile_program):
     assert outcome.counts == (made(outcome), 0, 0)
 
 
+@pytest.mark.parametrize("attempt", range(8))
+def test_a_library_that_comes_and_goes_is_not_called_unpatchable(ctl, compile_program, attempt):
+    library = compile_program("inline/library.c", "-shared", "-fPIC")
+    outcome = watch(ctl, "counter", "--summary", "--", compile_program("inline/reloads.c"), library)
+    assert outcome.counts == (made(outcome), 0, 0) and not notices(outcome)
+
+
 def test_a_seccomp_filter_ends_the_patches_first(ctl, hazards):
     outcome = watch(ctl, "page.counter", "--summary", "--", hazards, "seccomp")
     assert outcome.counts == (made(outcome), 0, 0) and "seccomp" in notices(outcome)

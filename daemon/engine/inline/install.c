@@ -200,10 +200,13 @@ static bool plan_sites(struct inliner *inliner, const struct images *images)
     return has_planned;
 }
 
-static struct error *check_running(const struct inliner *inliner, const struct images *images)
+static struct error *check_running(const struct inliner *inliner)
 {
+    AUTO(images_done) struct images images;
+
+    images_load(&images, inliner->target);
     for (size_t i = 0; i < inliner->probe_count; i++)
-        TRY(refuse(check_place(inliner->probes[i], images)));
+        TRY(refuse(check_place(inliner->probes[i], &images)));
     return refuse(check_process(inliner->target, inliner->probes, inliner->probe_count));
 }
 
@@ -270,18 +273,19 @@ static struct error *install(struct inliner *inliner, bool *is_final)
 {
     struct target *target = inliner->target;
     const bool is_first = !inliner->region;
-    AUTO(images_done) struct images images;
+    AUTO(images_done) struct images images = {0};
 
-    images_load(&images, target);
-    if (!plan_sites(inliner, &images) && (is_first || inliner->is_shared))
-        return is_first ? postpone() : NULL;
     if (is_first)
-        TRY(check_running(inliner, &images));
+        TRY(check_running(inliner));
     /* A thread in a system call has to stop too. The call may be a fork, or one of the runtime's
      * half-way through unsharing a page. */
     TRY(target_trace(target, FREEZE_ALL));
     if (!is_first && region_is_gone(inliner->region))
         return postpone();
+    /* A running program could unload a library half-way, whose stores would then be refused. */
+    images_load(&images, target);
+    if (!plan_sites(inliner, &images) && (is_first || inliner->is_shared))
+        return is_first ? postpone() : NULL;
     TRY(check_threads(inliner));
     /* This reads all of the code. If the program ran meanwhile, its traps could fill the ring. */
     if (is_first) {
@@ -291,13 +295,6 @@ static struct error *install(struct inliner *inliner, bool *is_final)
             return refuse("a breakpoint or unusual code is in the way of a hook before a system "
                           "call such as fork");
         plan_sites(inliner, &images);
-    }
-    /* The program may have mapped more meanwhile. */
-    if (areas_need_room(inliner->areas)) {
-        images_done(&images);
-        images_load(&images, target);
-    }
-    if (is_first) {
         TRY(refuse(check_frozen(target, inliner->probes[0], is_final)));
         engines_flush(target);
         TRY(has_writable_pages(inliner, &images) ? NULL : postpone());

@@ -159,7 +159,7 @@ static struct error *map_area(struct area *area, struct region *region, struct s
                : error_new(ERROR_UNSUPPORTED, "there is no room for trampolines near the code");
 }
 
-/* The plan was made while the program ran, and it may have changed its code since. */
+/* The program may have changed its code since the earlier parts of the plan were made. */
 static bool is_as_planned(const struct area *area, const struct tracee *tracee)
 {
     uint8_t code[INSN_MAX_LENGTH];
@@ -242,14 +242,6 @@ static bool apply(struct area *area, struct region *region)
         if (!tracee_poke(tracee, patch->address, patch->bytes, patch->size))
             return false;
     return true;
-}
-
-bool areas_need_room(const UT_array *areas)
-{
-    ARRAY_FOREACH (const struct area, area, areas)
-        if (area->is_outdated && !area->address)
-            return true;
-    return false;
 }
 
 struct error *areas_apply(UT_array *areas, struct region *region, struct service *service,

@@ -23,8 +23,6 @@ const char *areas_plan_store(UT_array *areas, const struct target *target,
 /* Call before planning any store. False if a hook that is needed cannot be made. */
 bool areas_plan_hooks(UT_array *areas, const struct target *target, const struct images *images);
 
-/* Whether applying the plans will map trampolines, for which `images` must be up to date. */
-bool areas_need_room(const UT_array *areas);
 /* Applies the plans. No thread may be running, or be inside a trampoline. */
 MUST_USE struct error *areas_apply(UT_array *areas, struct region *region, struct service *service,
                                    struct images *images);
