@@ -97,6 +97,18 @@ def test_a_stray_write_keeps_its_values_while_another_thread_stores(ctl, loop):
     assert [functions(hit)[0] for hit in outcome.hits] == ["race_with_strays"] * 20
 
 
+@pytest.mark.parametrize("attempt", range(4))
+@pytest.mark.parametrize(
+    "shape", ["1 1 4000 8 0 1", "2 2 10000 2 20 0"], ids=["one thread traps", "two threads trap"]
+)
+def test_a_raced_value_is_never_certain(ctl, compile_program, shape, attempt):
+    program = compile_program("inline/mixed_race.c")
+    words = ["--stack", "0", "--if", "new != old + 1", "--", program, *shape.split()]
+    outcome = watch(ctl, "counter", *words)
+    assert not changes(hit for hit in outcome.hits if not hit["uncertain"])
+    assert outcome.counts == (len(outcome.hits), made(outcome) - len(outcome.hits), 0)
+
+
 def test_threads_get_exact_values(ctl, loop):
     outcome = watch(ctl, "counter", "--stack", "0", "--", loop, "threads", "5000")
     assert outcome.counts == (made(outcome), 0, 0)

@@ -38,7 +38,8 @@ struct probe {
     const char *end_reason;  /* why its engine has aborted it */
     const char *move_reason; /* why it has to move to the ptrace engine */
     bool has_moved;
-    bool is_inlined; /* the inline engine may patch its stores */
+    bool is_inlined;               /* the inline engine may patch its stores */
+    uint64_t seen_races, raced_at; /* the count of races that it last saw, and when that rose */
     struct trap_load load;
     bool has_missed_write; /* the client was told of a missed write; the next hit is uncertain */
     bool has_unseen_calls; /* a system call may have changed the bytes since `old` was read */

@@ -145,6 +145,23 @@ static void take_requests(struct inliner *inliner)
     }
 }
 
+static void note_races(struct probe *probe)
+{
+    const uint64_t races = __atomic_load_n(&probe->state->races, __ATOMIC_SEQ_CST);
+
+    if (TAKE_AS(probe->seen_races, races) != races)
+        probe->raced_at = clock_now();
+}
+
+/* A race casts doubt on the hits before it. But traps that race can also lose their place among the
+ * patched stores, from which the next traps take their values. */
+static void doubt_after_race(struct probe *probe, struct hit_event *hit)
+{
+    note_races(probe);
+    if (hit->event.time < probe->raced_at + RACE_WINDOW_NS)
+        hit->flags |= HIT_UNCERTAIN;
+}
+
 static void on_poll(void *context)
 {
     struct inliner *inliner = context;
@@ -156,9 +173,11 @@ static void on_poll(void *context)
                                         "any number of hits may have been lost");
     if (inliner->region)
         take_requests(inliner);
-    for (size_t i = 0; i < inliner->probe_count; i++)
+    for (size_t i = 0; i < inliner->probe_count; i++) {
+        note_races(inliner->probes[i]);
         has_trapped |=
             hot_sites_sample(&inliner->sites, inliner->probes[i], &inliner->seen_traps[i]);
+    }
     if (has_trapped && is_due(inliner))
         install(inliner);
     give_up_if_faulted(inliner);
@@ -301,6 +320,8 @@ void inline_before_hit(struct probe *probe, struct hit_event *hit)
 
     if (!inline_needs_tracing(target) || ring_reader_is_delivering(target->inliner->reader))
         return;
+    if (probe->is_inlined)
+        doubt_after_race(probe, hit);
     if (areas_find_mark(target->inliner->areas, hit->pc, &mark) && mark.state == STATE_PLAIN) {
         hit->registers.value[X86_RIP] = hit->pc = mark.original;
         hit_read_code(target, hit);
