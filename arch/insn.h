@@ -104,7 +104,8 @@ struct insn {
     bool repeats;       /* x86 rep: it can trap half done, with the pc still on it */
     bool load_reserved; /* opens an atomic sequence, which a trap would make start again */
     bool store_conditional;
-    bool uses_step_flag; /* x86 pushf and popf, which copy the flag that makes hardware steps */
+    bool uses_step_flag;  /* x86 pushf and popf, which copy the flag that makes hardware steps */
+    bool may_be_emulated; /* x86 sgdt and the like, which the kernel may run in place of the CPU */
     /* General registers, one bit each; never the pc, and the flags only for a branch. */
     uint64_t reads, writes;
     uint8_t operand_count;

@@ -538,6 +538,14 @@ static bool is_flags_transfer(ZydisMnemonic mnemonic)
            mnemonic == ZYDIS_MNEMONIC_POPFD || mnemonic == ZYDIS_MNEMONIC_POPFQ;
 }
 
+/* Under UMIP these fault, and the kernel makes up their results. */
+static bool may_be_emulated(ZydisMnemonic mnemonic)
+{
+    return mnemonic == ZYDIS_MNEMONIC_SGDT || mnemonic == ZYDIS_MNEMONIC_SIDT ||
+           mnemonic == ZYDIS_MNEMONIC_SLDT || mnemonic == ZYDIS_MNEMONIC_SMSW ||
+           mnemonic == ZYDIS_MNEMONIC_STR;
+}
+
 bool x86_decode(struct decoder *decoder, const uint8_t *code, size_t size, uint64_t address,
                 struct insn *insn)
 {
@@ -550,6 +558,7 @@ bool x86_decode(struct decoder *decoder, const uint8_t *code, size_t size, uint6
     insn_begin(insn, address, x86.info.length);
     insn->repeats = is_string(&x86.info) && (x86.info.attributes & repeats);
     insn->uses_step_flag = is_flags_transfer(x86.info.mnemonic);
+    insn->may_be_emulated = may_be_emulated(x86.info.mnemonic);
     add_operands(&x86, insn);
     describe_flow(&x86, insn);
     if (insn->operand_count) {

@@ -150,10 +150,11 @@ static enum step_result run_by_best_method(struct thread *thread, bool passes_br
     const bool has_hardware = thread->tracee->arch->has_hardware_step;
     /* A hardware step would stop after each repetition of `rep`, make an atomic sequence fail, and
      * leave the trap flag in what `pushf` stores. After `popf`, the kernel's enable_single_step
-     * takes that flag for the program's own, and never clears it again. */
+     * takes that flag for the program's own, and never clears it again. It would also run on
+     * past an instruction that the kernel emulates. */
     const bool defeats_hardware =
-        step->decoded &&
-        (step->insn.repeats || step->insn.load_reserved || step->insn.uses_step_flag);
+        step->decoded && (step->insn.repeats || step->insn.load_reserved ||
+                          step->insn.uses_step_flag || step->insn.may_be_emulated);
 
     if (step->decoded && step->insn.flow == FLOW_SYSCALL)
         return enter_call(thread);

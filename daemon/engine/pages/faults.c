@@ -11,6 +11,7 @@
 #include "daemon/engine/pages/scratch.h"
 #include "daemon/engine/pages/stack_guard.h"
 #include "daemon/engine/step_access.h"
+#include "daemon/engine/vsyscall.h"
 #include "daemon/ipc/repeated_step.h"
 
 enum { ATOMIC_STEPS_MAX = 1000, NEIGHBOURS_FOR_NOTICE = 1000, NEIGHBOURS_PER_ACCESS = 10 };
@@ -19,13 +20,53 @@ enum { ATOMIC_STEPS_MAX = 1000, NEIGHBOURS_FOR_NOTICE = 1000, NEIGHBOURS_PER_ACC
  * read. */
 enum { SURELY_READ_MAX = 576 };
 
-static struct page *faulting_page(const struct pages_space *space, const struct thread *thread)
+/* The most that the kernel stores for an instruction that it emulates, or for a vsyscall. */
+enum { EMULATED_STORE_MAX = 16 };
+
+/* Returns `found`, or a page of the range that is more likely to have failed the kernel's access.
+ */
+static struct page *blame_page(const struct pages_space *space, struct page *found,
+                               uint64_t address, uint64_t size)
+{
+    PAGES_FOREACH (page, &space->table, address, size)
+        if (page->is_mapped && page_denies(page) && (!found || found->openers))
+            found = page;
+    return found;
+}
+
+/* The kernel reads the return address, and stores through the first two arguments. If that fails,
+ * its signal has no address. */
+static struct page *find_page_of_vsyscall(const struct pages_space *space, struct thread *thread)
+{
+    const uint64_t *value = thread_registers(thread)->value;
+    struct page *page = blame_page(space, NULL, thread_sp(thread), sizeof(uint64_t));
+
+    page = blame_page(space, page, value[space->arch->arguments[0]], EMULATED_STORE_MAX);
+    return blame_page(space, page, value[space->arch->arguments[1]], EMULATED_STORE_MAX);
+}
+
+static bool is_emulated_by_kernel(struct thread *thread)
+{
+    const struct memory code = breakpoints_memory(thread->tracee->breakpoints);
+    struct insn insn;
+
+    return decoder_read(thread->tracee->decoder, &code, thread_pc(thread), &insn, NULL) &&
+           insn.may_be_emulated;
+}
+
+static struct page *faulting_page(const struct pages_space *space, struct thread *thread)
 {
     if (thread->state != THREAD_STOPPED || thread->signal != SIGSEGV ||
-        thread->stop.kind != STOP_SIGNAL || thread->info.si_code != SEGV_ACCERR)
+        thread->stop.kind != STOP_SIGNAL || thread->info.si_code <= 0)
         return NULL;
-    return protection_find(&space->table,
-                           arch_plain_address(space->arch, (uintptr_t)thread->info.si_addr));
+
+    const uint64_t address = arch_plain_address(space->arch, (uintptr_t)thread->info.si_addr);
+    if (thread_is_in_vsyscall(thread))
+        return find_page_of_vsyscall(space, thread);
+    /* The kernel then says that the operand is unmapped, whatever has made its store fail. */
+    if (thread->info.si_code == SEGV_MAPERR && is_emulated_by_kernel(thread))
+        return blame_page(space, NULL, address, EMULATED_STORE_MAX);
+    return thread->info.si_code == SEGV_ACCERR ? protection_find(&space->table, address) : NULL;
 }
 
 /* If a thread faults while SIGSEGV is blocked or ignored, the kernel unblocks the signal and resets
@@ -204,7 +245,10 @@ static enum step_result step_once(struct thread *thread, enum step_method method
     if (is_repeated)
         thread_ptrace(thread, PTRACE_SETOPTIONS, 0, REPEATED_STEP_OPTIONS);
 
-    const enum step_result result = thread_step_undisturbed(thread, method);
+    const enum step_result result =
+        thread_is_in_vsyscall(thread)
+            ? thread_step_out(thread, tracee_read_word(thread->tracee, thread_sp(thread), 0))
+            : thread_step_undisturbed(thread, method);
     if (is_repeated)
         thread_ptrace(thread, PTRACE_SETOPTIONS, 0, TRACE_OPTIONS);
     return result;

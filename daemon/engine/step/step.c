@@ -4,6 +4,7 @@
 #include "daemon/engine/missed_writes.h"
 #include "daemon/engine/shared_address_space.h"
 #include "daemon/engine/step_access.h"
+#include "daemon/engine/vsyscall.h"
 
 /* Several times as many as a call of the vDSO takes when it does not have to start again. */
 enum { VDSO_STEPS_MAX = 400 };
@@ -56,12 +57,16 @@ static uint64_t return_address(struct thread *thread)
 }
 
 /* The return address is known only if the vDSO was entered by a call or a jump, and not by the
- * return from a signal handler. */
+ * return from a signal handler. A function of the vsyscall page cannot be stepped at all. */
 static void count_vdso_steps(const struct vdso *vdso, struct thread *thread)
 {
     const struct step *step = &thread->step;
 
-    if (thread_pc(thread) - vdso->start >= vdso->size || step->signal || thread->stop.ends_step) {
+    if (thread_is_in_vsyscall(thread)) {
+        thread->vdso_return = return_address(thread);
+        thread->vdso_steps = VDSO_STEPS_MAX;
+    } else if (thread_pc(thread) - vdso->start >= vdso->size || step->signal ||
+               thread->stop.ends_step) {
         thread->vdso_return = 0;
     } else if (step->pc - vdso->start < vdso->size) {
         thread->vdso_steps++;
