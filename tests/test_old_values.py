@@ -147,3 +147,18 @@ def test_a_fork_does_not_make_a_raced_hit_certain(ctl, compile_program, on_x86_h
     certain = changes(hit for hit in outcome.hits if not hit["uncertain"])
     assert outcome.counts == (4500, 0, 0)
     assert [(old, new) for old, new in certain if int(new) != int(old) + 1] == []
+
+
+@pytest.mark.parametrize("watch", ["ptrace", "ptrace without perf", "step"], indirect=True)
+@pytest.mark.parametrize("scene", ["early", "late"])
+def test_a_write_after_the_kernel_has_cleared_an_rseq_area(
+    ctl, compile_program, on_x86_host, watch, scene
+):
+    """The area is registered before the watch begins, or after."""
+    program = compile_program("harm/rseq_area.c")
+    command = ["env", "GLIBC_TUNABLES=glibc.pthread.rseq=0", *watch, "--at", "ready"]
+    outcome = ctl.spawn(*command, "--", program, scene).finish()
+    if outcome.status == UNSUPPORTED:
+        pytest.skip("this kernel has no restartable sequences")
+    _, second = outcome.succeeded().hits
+    assert second["old"] == "0" or second["uncertain"]

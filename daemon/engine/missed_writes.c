@@ -7,6 +7,7 @@
 #include "daemon/engine/ending_threads.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/open_calls.h"
+#include "daemon/engine/rseq_area.h"
 #include "daemon/engine/shared_address_space.h"
 #include "daemon/engine/syscall_access.h"
 #include "daemon/engine/syscall_effect.h"
@@ -40,6 +41,16 @@ static void find_async_io(struct probe *probe)
         async_io_free(TAKE_AS(probe->async_io, async_io_find(probe->target)));
 }
 
+/* The kernel may write an rseq area after any stop or preemption. */
+static void check_rseq_area(struct probe *probe, const struct thread *thread)
+{
+    const struct rseq_configuration rseq = rseq_of(thread);
+    struct probe_state *state = probe->state;
+
+    if (ranges_overlap(rseq.rseq_abi_pointer, rseq.rseq_abi_size, state->address, state->size))
+        state->flags |= PROBE_WRITTEN_UNSEEN;
+}
+
 void probe_find_other_writers(struct probe *probe)
 {
     probe_lend(probe);
@@ -48,6 +59,8 @@ void probe_find_other_writers(struct probe *probe)
         return;
     probe->open_calls = open_calls_new(probe);
     probe->ending_threads = ending_threads_new(probe);
+    MEMORY_THREADS_FOREACH (thread, probe->target->tracee)
+        check_rseq_area(probe, thread);
 }
 
 static void note_call_entry(struct probe *probe, const struct thread *thread)
@@ -102,7 +115,7 @@ void probes_settle_exits(const struct target *target)
     visit_probes(target, NULL, settle_exits);
 }
 
-/* Takes note of the mappings and completion queues that the call has made. */
+/* Takes note of the mappings, completion queues and rseq areas that the call has made. */
 static void follow_call(struct probe *probe, struct thread *thread)
 {
     const struct arch *arch = thread->tracee->arch;
@@ -120,6 +133,9 @@ static void follow_call(struct probe *probe, struct thread *thread)
         probe_check_sharing(probe);
     if (call_is(arch, call, "io_uring_setup") || call_is(arch, call, "io_setup"))
         find_async_io(probe);
+    /* The step engine is armed without stopping the threads that are inside calls. */
+    if (call_is(arch, call, "rseq") || probe->engine_id == BY_STEPPING)
+        check_rseq_area(probe, thread);
 }
 
 /* The filters have to see the flag too, since --changes lets an uncertain hit through. */

@@ -2,6 +2,7 @@
 #include "daemon/engine/pages/preflight.h"
 
 #include "daemon/engine/pages/scratch.h"
+#include "daemon/engine/rseq_area.h"
 
 #include <inttypes.h>
 
@@ -43,22 +44,6 @@ struct error *preflight_process(struct pages_space *space)
         return error_new(ERROR_GONE, "process %d has ended", space->processes->target->pid);
     return space->table.maps.has_kernel_rings ? error_new(ERROR_UNSUPPORTED, "%s", async_io_reason)
                                               : NULL;
-}
-
-/* PTRACE_GET_RSEQ_CONFIGURATION and its result, which the headers of glibc 2.34 lack. */
-enum { GET_RSEQ_CONFIGURATION = 0x420f };
-
-struct rseq_configuration {
-    uint64_t rseq_abi_pointer;
-    uint32_t rseq_abi_size, signature, flags, padding;
-};
-
-static struct rseq_configuration rseq_of(const struct thread *thread)
-{
-    struct rseq_configuration rseq = {0};
-
-    thread_ptrace(thread, GET_RSEQ_CONFIGURATION, sizeof rseq, (uintptr_t)&rseq);
-    return rseq;
 }
 
 static struct error *check_mapping(struct pages_space *space, const struct probe *probe,
