@@ -38,7 +38,8 @@ struct probe {
     const char *end_reason;  /* why its engine has aborted it */
     const char *move_reason; /* why it has to move to the ptrace engine */
     bool has_moved;
-    bool is_inlined; /* the inline engine may patch its stores */
+    bool is_inlined;               /* the inline engine may patch its stores */
+    uint64_t seen_races, raced_at; /* the count of races that it last saw, and when that rose */
     struct trap_load load;
     bool has_missed_write; /* the client was told of a missed write; the next hit is uncertain */
     bool has_unseen_calls; /* a system call may have changed the bytes since `old` was read */
@@ -54,7 +55,8 @@ struct probe {
     struct async_io *async_io; /* the process's completion queues, if the engine checks them */
     bool has_async_write;      /* a request has completed, and the bytes are yet to be compared */
     struct open_calls *open_calls; /* NULL unless the engine traces, and remembers the old value */
-    uint64_t last_threaded_hit;    /* on the bpf engine: the time of the latest with HIT_THREADED */
+    struct ending_threads *ending_threads; /* likewise */
+    uint64_t last_threaded_hit; /* on the bpf engine: the time of the latest with HIT_THREADED */
     /* On the bpf engine: when `async_io` was found, and when it last showed activity. */
     uint64_t registered_at, requests_seen_at;
     pid_t reported_caller;    /* its call was made a hit before its own stop was handled; or 0 */

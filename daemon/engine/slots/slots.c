@@ -166,7 +166,8 @@ static void count_coming_races(struct target *target, uint64_t since, bool may_s
     PROBES_FOREACH (probe, target, BY_SLOTS) {
         if (probe->tid || traps_before(probe) || probe->state->last_change.time <= since)
             continue;
-        if (may_stop)
+        /* The threads stay stopped for the other probes. */
+        if (TAKE_AS(may_stop, false))
             stop_threads_with_ptrace_slots(target->tracee);
         probe->state->races += has_pending_race(probe);
     }
@@ -241,6 +242,8 @@ static void on_stop(struct target *target, struct thread *thread)
         if (kind == STOP_GONE)
             armed_remove(probe, thread);
     }
+    if (kind == STOP_GONE)
+        probes_settle_exits(target);
     thread->tracee->tracer->expects_stop |= kind == STOP_CALL_ENTRY;
 }
 
@@ -315,6 +318,7 @@ static unsigned prepare(struct target *target, struct thread *thread)
     unsigned needs = 0;
 
     update_borrowed_slots(target);
+    probes_settle_exits(target);
     CATCHING_PROBES_FOREACH (probe, target, BY_SLOTS)
         if (probe_covers(probe, thread))
             needs |= prepare_probe(probe, thread);
