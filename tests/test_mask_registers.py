@@ -30,14 +30,16 @@ def watch(request, ctl, command):
     return lambda scene, *options: ctl.json(*words, *options, "--", *command(scene))
 
 
-@pytest.mark.parametrize("scene", ["memset", "store", "narrow", "compare"])
+@pytest.mark.parametrize("scene", ["memset", "store", "narrow", "truncate", "compare"])
 def test_bytes_that_the_mask_leaves_out_have_no_hit(watch, command, scene):
     run = watch(scene, "--access", "any" if scene == "compare" else "write")
     assert not run.hits and not run.all("notice")
     assert run.counts == (0, 1, 0) or command(scene)[-1] == "real"
 
 
-@pytest.mark.parametrize("scene, access", [("store", "write"), ("compare", "read")])
+@pytest.mark.parametrize(
+    "scene, access", [("store", "write"), ("truncate", "write"), ("compare", "read")]
+)
 def test_bytes_that_it_selects_have_a_certain_hit(watch, scene, access):
     (hit,) = watch(f"{scene} selected", "--access", "any").hits
     assert changes([hit]) == [("7", "7")] and not hit["uncertain"]

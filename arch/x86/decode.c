@@ -146,13 +146,14 @@ bool x86_is_masked(const struct x86_insn *x86)
     }
 }
 
-/* The number of the mask register that selects the memory operand's elements one by one, or 0. In
- * the other exception classes of Intel's manual, the mask may apply to the result alone. */
-static uint8_t element_mask(const ZydisDecodedInstruction *info)
+/* The number of the mask register that selects the memory operand's elements one by one, or 0. A
+ * mask applies to the result, and so to what is stored. It applies to what is loaded only in some
+ * exception classes of Intel's manual. */
+static uint8_t element_mask(const ZydisDecodedInstruction *info, bool is_stored)
 {
     const ZydisExceptionClass class = info->meta.exception_class;
     const bool is_by_element =
-        (class == ZYDIS_EXCEPTION_CLASS_E1 || class == ZYDIS_EXCEPTION_CLASS_E4) &&
+        (is_stored || class == ZYDIS_EXCEPTION_CLASS_E1 || class == ZYDIS_EXCEPTION_CLASS_E4) &&
         info->meta.category != ZYDIS_CATEGORY_COMPRESS &&
         info->meta.category != ZYDIS_CATEGORY_EXPAND &&
         info->avx.broadcast.mode == ZYDIS_BROADCAST_MODE_INVALID;
@@ -216,7 +217,8 @@ static void add_memory(const struct x86_insn *x86, const ZydisDecodedOperand *so
     operand->writes = source->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
     operand->inexact = x86_is_masked(x86);
     operand->element_size = source->element_size / 8;
-    operand->mask = operand->element_size ? element_mask(&x86->info) : 0;
+    if (operand->element_size && memory->type != ZYDIS_MEMOP_TYPE_VSIB)
+        operand->mask = element_mask(&x86->info, operand->writes);
     operand->stepped = is_string(&x86->info);
     if (!on_stack) {
         operand->segment = segment_base(x86, memory->segment);

@@ -33,6 +33,9 @@ struct {
 ROUTINE(store, "vmovdqu64 line_copy(%rip), %ymm16; kmovd %ecx, %k1; vmovdqu8 %ymm16, (%rax){%k1}",
         "");
 ROUTINE(narrow_store, "kmovd %ecx, %k1; vmovdqu8 %xmm16, (%rax){%k1}", "");
+/* It stores the low byte of each of 32 words. */
+ROUTINE(truncating_store,
+        "vpmovzxbw line_copy(%rip), %zmm16; kmovd %ecx, %k1; vpmovwb %zmm16, (%rax){%k1}", "");
 /* As in libc's memcmp. */
 ROUTINE(
     compare,
@@ -119,6 +122,8 @@ int main(int argc, char **argv)
         run_memset();
     else if (strstr(scene, "narrow")) /* its last two elements lie on the bytes, and are left out */
         run(narrow_store, narrow_store_end, true, (char *)&line.watched - 14, 0xffff0000);
+    else if (strstr(scene, "truncate"))
+        run(truncating_store, truncating_store_end, true, line.name, mask);
     else if (strstr(scene, "store"))
         run(store, store_end, true, line.name, mask);
     else if (strstr(scene, "compare"))
