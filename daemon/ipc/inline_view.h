@@ -55,7 +55,7 @@ ALWAYS_INLINE bool inline_look(const struct probe_state *state, bool uses_gap,
             view->position = after.gap_at;
             read(context, state->progress, &after, sizeof after);
             view->has_moved = view->overlaps = after.gap_at != (int64_t)view->position;
-            view->may_lag = state->has_overlapped && distance <= 1;
+            view->may_lag = state->may_lag | (state->has_overlapped && distance <= 1);
             view->is_unsure = view->overlaps | view->may_lag;
             return true;
         }

@@ -11,7 +11,7 @@
 
 #include "daemon/ipc/inline_view.h"
 
-enum { TRAPS = 3, ATTEMPTS = 4 };
+enum { TRAPS = 4, ATTEMPTS = 3 };
 
 /* The steps of try_store, in arch/x86/inline/runtime.target.c. */
 enum step { MIRROR, HIDE_GAP, SHOW_GAP, TAKE_GAP, OPEN, COMMIT, PUBLISH, CLOSE };
