@@ -70,6 +70,14 @@ static long send_if_ignored(uint32_t round, const void *context __attribute__((u
     return 1;
 }
 
+/* Clears the signal's bit unless the signal is ignored. */
+static long keep_if_ignored(uint32_t bit, uint64_t *signals)
+{
+    if ((*signals >> (bit % SIGNAL_COUNT) & 1) && !ignores(bpf_get_current_task_btf(), bit + 1))
+        *signals &= ~(UINT64_C(1) << (bit % SIGNAL_COUNT));
+    return !*signals;
+}
+
 /* The broker attaches this to the tracepoint signal_generate. Its arguments are the signal, its
  * siginfo, the addressee, whether it is for the whole process, and 0 if it has been queued. */
 SEC("raw_tp")
@@ -104,11 +112,14 @@ int on_traced_call_exit(const int64_t *arguments)
     if (!process)
         return 0;
 
-    const uint64_t queued = task->signal->shared_pending.signal.sig[0] & ~task->blocked.sig[0];
+    uint64_t queued = task->signal->shared_pending.signal.sig[0] & ~task->blocked.sig[0];
     uint32_t *seen =
         bpf_task_storage_get(&seen_signals, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
     const uint32_t count = process->ignored_signals;
 
+    /* A thread that stopped for a signal with a handler could take it from the woken one. */
+    if (queued)
+        bpf_loop(SIGNAL_COUNT, keep_if_ignored, &queued, 0);
     if (!queued && count == (seen ? *seen : 0))
         return 0;
     if (seen)

@@ -3,7 +3,7 @@
 
 #include "base/proc.h"
 
-static bool has_children(const struct tracee *tracee, pid_t tid)
+bool thread_has_children(const struct tracee *tracee, pid_t tid)
 {
     AUTO_FREE char *name = xasprintf("task/%d/children", tid);
     AUTO_FREE char *children = proc_read(tracee->dir, name, NULL);
@@ -13,7 +13,7 @@ static bool has_children(const struct tracee *tracee, pid_t tid)
 
 bool thread_is_addressee(const struct tracee *tracee, pid_t tid)
 {
-    return tid == tracee->pid || has_children(tracee, tid);
+    return tid == tracee->pid || thread_has_children(tracee, tid);
 }
 
 UT_array *addressees_put_last(const struct tracee *tracee, const UT_array *tids)
@@ -36,7 +36,7 @@ bool tracee_may_ignore_sigchld(const struct tracee *tracee, const UT_array *tids
         SIGNAL_BIT(SIGCHLD))
         return false;
     ARRAY_FOREACH (const pid_t, tid, tids)
-        if (has_children(tracee, *tid))
+        if (thread_has_children(tracee, *tid))
             return true;
     return false;
 }

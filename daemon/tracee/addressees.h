@@ -8,6 +8,7 @@
 
 #include "daemon/tracee/thread/tracee.h"
 
+bool thread_has_children(const struct tracee *tracee, pid_t tid);
 bool thread_is_addressee(const struct tracee *tracee, pid_t tid);
 /* A copy of `tids` with those threads at its end. The caller frees it. */
 UT_array *addressees_put_last(const struct tracee *tracee, const UT_array *tids);

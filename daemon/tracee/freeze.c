@@ -91,11 +91,11 @@ void tracee_await_uninterruptible(const struct tracee *tracee)
  * for which each thread has to stop once. */
 void tracee_stop_woken_threads(struct tracee *tracee)
 {
-    if (!tracee->has_unfollowed_threads || !diversion_is_possible(tracee))
+    if (!tracee->has_unfollowed_threads)
         return;
     if (diversion_is_likely(tracee))
         tracee_freeze(tracee, FREEZE_CODE);
-    else if (tracee->stopped &&
+    else if (tracee->stopped && tracee->threads->next &&
              thread_find_queued(tracee->stopped, QUEUE_OF_PROCESS, UINT64_MAX, NULL, NULL) &&
              (proc_signals(tracee->dir, tracee->pid, "ShdPnd") &
               ~thread_signal_mask(tracee->stopped)))

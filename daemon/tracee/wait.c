@@ -198,6 +198,7 @@ static void classify_call(struct thread *thread, bool interrupted)
     }
     tracer_enqueue(thread, TAKE_AS(thread->in_exec, false) ? STOP_EXEC : STOP_CALL_EXIT, 0);
     thread->was_interrupted = interrupted;
+    restart_note_mask_of_call(thread);
     restart_if_cut_short(thread);
     if (thread->step.unfinished && !thread_is_in_call(thread)) {
         thread->step.unfinished = false;
@@ -250,7 +251,7 @@ static void classify_signal(struct thread *thread, int signal)
 
     thread->in_call = false;
     thread->takes_signal = true;
-    thread_ptrace(thread, PTRACE_GETSIGINFO, 0, (uintptr_t)&thread->info);
+    thread_read_signal_details(thread);
     if (signal == SIGTRAP)
         kind = classify_trap(thread);
     else if (signal_is_our_stop(&thread->info))

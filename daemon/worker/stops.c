@@ -5,6 +5,7 @@
 #include "base/crash.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/mappings.h"
+#include "daemon/tracee/signal_forwarding.h"
 #include "daemon/worker/lifecycle.h"
 #include "daemon/worker/resume_actions.h"
 #include "daemon/worker/thread_copies.h"
@@ -165,6 +166,15 @@ void stop_handle(struct worker *worker, struct thread *thread)
     }
     /* This is a child that was killed before its parent's fork was handled. */
     if (!process)
+        return;
+
+    /* Other clients hold a thread for a moment, but a debugger may never resume it. */
+    struct thread *addressee = signal_find_addressee(thread);
+    if (addressee &&
+        (!process->rules.overrides_job_control || resume_action_allows(process, addressee)))
+        signal_forward(thread, addressee);
+    /* It has been killed meanwhile, and that stop is in the queue. */
+    if (thread->waiting)
         return;
     engines_on_stop(&process->target, thread);
 

@@ -169,6 +169,20 @@ void restart_if_cut_short(struct thread *thread)
         finish_call(thread, &call);
 }
 
+void restart_note_mask_of_call(struct thread *thread)
+{
+    static const char *const names[] = {"sigsuspend", "ppoll", "pselect", "epoll_pwait"};
+    const struct tracee *tracee = thread->tracee;
+    const int64_t error = -thread_apparent_result(thread);
+
+    thread->restart.unblocked_by_call = 0;
+    if (!tracee->threads->next || (error != EINTR && !is_restart_error(error)))
+        return;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strstr(call_name(tracee->arch, &thread->call), names[i]))
+            thread->restart.unblocked_by_call = ~proc_signals(tracee->dir, thread->tid, "SigBlk");
+}
+
 bool restart_is_needed_if_interrupted(const struct thread *thread)
 {
     return thread_is_entering_call(thread) && !thread->call.is_compat &&

@@ -5,6 +5,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <utlist.h>
 
@@ -216,6 +217,27 @@ void thread_set_signal(struct thread *thread, int signal)
 }
 
 /* Our stops come from the kernel, and no other process can forge the kernel's si_code. */
+/* No process may send the code of kill or of the kernel, so that travels in `si_errno`. Under
+ * SI_SIGIO the kernel leaves the sender's ids alone, also across namespaces. */
+enum { CARRIED_CODE_MARK = 0x64620000 };
+
+bool thread_send_with_details(const struct thread *thread, siginfo_t info)
+{
+    info.si_errno = CARRIED_CODE_MARK | (uint16_t)TAKE_AS(info.si_code, SI_SIGIO);
+    return !syscall(SYS_rt_tgsigqueueinfo, thread->tracee->pid, thread->tid, info.si_signo, &info);
+}
+
+void thread_read_signal_details(struct thread *thread)
+{
+    siginfo_t *info = &thread->info;
+
+    thread_ptrace(thread, PTRACE_GETSIGINFO, 0, (uintptr_t)info);
+    if (info->si_code != SI_SIGIO || (info->si_errno & ~UINT16_MAX) != CARRIED_CODE_MARK)
+        return;
+    info->si_code = (int16_t)TAKE_AS(info->si_errno, 0);
+    thread_ptrace(thread, PTRACE_SETSIGINFO, 0, (uintptr_t)info);
+}
+
 bool signal_is_our_stop(const siginfo_t *info)
 {
     return info->si_signo == SIGSTOP && (info->si_code > 0 || info->si_code == SI_SIGIO);

@@ -122,6 +122,8 @@ struct restart {
     struct control_buffer control; /* zero unless the present call is known to have one */
     struct borrowed_stack borrowed;
     struct sleep_note sleep;
+    /* The signals that a call such as sigsuspend lets through, until its repetition returns. */
+    uint64_t unblocked_by_call;
     uint64_t interrupted_sp; /* where `handler_has_interrupted` */
     bool shows_parts;        /* the call that it is leaving was one of ours */
     bool was_asleep;         /* it was asleep when we last asked it to stop */
@@ -244,6 +246,10 @@ mode_t thread_file_type(const struct thread *thread, int fd, dev_t *device);
 /* Replaces the signal that the thread gets when it is resumed. If this kind of stop cannot deliver
  * one, the signal is sent to it instead. */
 void thread_set_signal(struct thread *thread, int signal);
+/* Sends the thread a signal as if it came from its first sender. False if that fails. */
+bool thread_send_with_details(const struct thread *thread, siginfo_t info);
+/* Reads `thread->info` at a signal-delivery stop, and puts right that of such a signal. */
+void thread_read_signal_details(struct thread *thread);
 /* Whether the signal is one that our slots and BPF program send to stop a thread. */
 bool signal_is_our_stop(const siginfo_t *info);
 enum signal_queue { QUEUE_OF_THREAD, QUEUE_OF_PROCESS = PTRACE_PEEKSIGINFO_SHARED };

@@ -12,7 +12,7 @@ static void await_sleep(const volatile pid_t *tid)
 
     while (!*tid)
         usleep(1000);
-    snprintf(name, sizeof name, "/proc/self/task/%d/stat", *tid);
+    snprintf(name, sizeof name, "/proc/%d/task/%d/stat", *tid, *tid);
     for (FILE *file; state != 'S'; fclose(file)) {
         usleep(1000);
         CHECK((file = fopen(name, "r")) && fscanf(file, "%*d %*s %c", &state) == 1);
