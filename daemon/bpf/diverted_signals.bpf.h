@@ -56,15 +56,14 @@ ALWAYS_INLINE bool ignores(const struct task_struct *task, uint32_t signal)
             (!handler && signal < 32 && (IGNORED_BY_DEFAULT >> signal & 1)));
 }
 
-/* SIGURG is tried first, since debuggers pass it on in silence. Sending SIGCONT or a stop signal
- * would discard a pending one of the other kind. */
-static long send_if_ignored(uint32_t round, const void *context __attribute__((unused)))
+/* SIGURG is tried first. Sending SIGCONT or a stop signal would discard a pending one of the other
+ * kind. */
+static long send_if_ignored(uint32_t round, const uint64_t *candidates)
 {
-    const struct task_struct *task = bpf_get_current_task_btf();
     const uint32_t bit = (SIGNAL_URGENT - 1 + round) % SIGNAL_COUNT, signal = bit + 1;
 
-    if ((signal >= SIGNAL_CONTINUE && signal <= SIGNAL_LAST_STOP) ||
-        (task->blocked.sig[0] >> bit & 1) || !ignores(task, signal))
+    if ((signal >= SIGNAL_CONTINUE && signal <= SIGNAL_LAST_STOP) || !(*candidates >> bit & 1) ||
+        !ignores(bpf_get_current_task_btf(), signal))
         return 0;
     bpf_send_signal_thread(signal);
     return 1;
@@ -89,8 +88,11 @@ int on_signal_sent(const uint64_t *arguments)
         return 0;
 
     struct traced_process *process = find_traced_process(task);
-    if (process && ignores(task, arguments[0]))
-        __atomic_fetch_add(&process->ignored_signals, 1, __ATOMIC_SEQ_CST);
+    if (!process || !ignores(task, arguments[0]))
+        return 0;
+    __atomic_fetch_or(&process->ignored_kinds, UINT64_C(1) << (arguments[0] - 1) % SIGNAL_COUNT,
+                      __ATOMIC_SEQ_CST);
+    __atomic_fetch_add(&process->ignored_signals, 1, __ATOMIC_SEQ_CST);
     return 0;
 }
 
@@ -124,6 +126,13 @@ int on_traced_call_exit(const int64_t *arguments)
         return 0;
     if (seen)
         *seen = count;
-    bpf_loop(SIGNAL_COUNT, send_if_ignored, NULL, 0);
+
+    /* Only a signal that the thread lets through can have woken it. A debugger tells its user of
+     * any but those that are ignored by default, so the others are a last resort. */
+    const uint64_t unblocked = ~task->blocked.sig[0];
+    const uint64_t causes = (queued | process->ignored_kinds) & unblocked;
+    uint64_t quiet = IGNORED_BY_DEFAULT >> 1 & unblocked;
+    if (causes && bpf_loop(SIGNAL_COUNT + 1, send_if_ignored, &quiet, 0) > SIGNAL_COUNT)
+        bpf_loop(SIGNAL_COUNT, send_if_ignored, &(uint64_t){causes}, 0);
     return 0;
 }

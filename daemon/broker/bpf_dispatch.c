@@ -456,6 +456,7 @@ struct error *dispatch_add_traced_process(struct bpf_dispatch *dispatch, pid_t p
         (!add_hook(hooks, "signal_generate", on_signal) || !add_hook(hooks, "sys_exit", on_exit)))
         return give_up_hooks(hooks);
     hooks->users++;
+    process->ignored_kinds = 0;
     __atomic_store_n(&process->pid, pid, __ATOMIC_SEQ_CST);
     return NULL;
 }

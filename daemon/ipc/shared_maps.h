@@ -110,6 +110,7 @@ struct call_exit {
 struct traced_process {
     int32_t pid;              /* in the broker's pid namespace; 0 if the entry is free */
     uint32_t ignored_signals; /* how many the kernel has queued for it */
+    uint64_t ignored_kinds;   /* a bit for each of their numbers */
 };
 
 /* Says who gets the traps of each slot. Only the broker and the BPF program write it. Index 0 is
