@@ -10,6 +10,7 @@
 struct allocator_hooks;
 struct data_flow;
 struct decoder;
+struct elements;
 struct emulation;
 struct machine_state;
 struct slot_range;
@@ -188,6 +189,9 @@ struct arch {
     /* Completes an emulation whose address and size insn_emulate has filled in. May be NULL. */
     bool (*emulate)(const struct arch *arch, const uint8_t *code, const struct insn *insn,
                     const struct machine_state *state, struct emulation *result);
+    /* Does the work of insn_find_elements. May be NULL. */
+    bool (*find_elements)(const struct arch *arch, const uint8_t *code, const struct insn *insn,
+                          const struct machine_state *state, struct elements *result);
 
     /* Whether every kernel runs this instruction correctly under a uprobe. NULL if none is known
      * to be safe. */

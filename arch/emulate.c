@@ -45,3 +45,10 @@ bool insn_emulate(const struct arch *arch, const uint8_t *code, const struct ins
     return arch->emulate ? arch->emulate(arch, code, insn, state, result)
                          : store_registers(arch, insn, result);
 }
+
+bool insn_find_elements(const struct arch *arch, const uint8_t *code, const struct insn *insn,
+                        const struct machine_state *state, struct elements *result)
+{
+    return insn->operand_count == 1 && insn->operands[0].scattered && arch->find_elements &&
+           arch->find_elements(arch, code, insn, state, result);
+}

@@ -3,7 +3,7 @@
 
 #include "arch/arch.h"
 
-enum { EMULATED_MAX = 32 };
+enum { EMULATED_MAX = 32, ELEMENTS_MAX = 16 };
 
 /* A thread that is about to run an instruction. */
 struct machine_state {
@@ -27,3 +27,17 @@ struct emulation {
  * the bytes that `insn` was decoded from. */
 bool insn_emulate(const struct arch *arch, const uint8_t *code, const struct insn *insn,
                   const struct machine_state *state, struct emulation *result);
+
+/* The places that a scattered operand names. Each has the operand's size. */
+struct elements {
+    uint64_t addresses[ELEMENTS_MAX];
+    uint8_t count;
+    bool is_masked;
+    uint16_t pending; /* a bit for each one that the instruction would access if it ran now */
+};
+
+/* Fills in `result` for an instruction whose one operand is scattered. Returns false for any other,
+ * and if the addresses cannot be worked out. The vector registers may also be those from after the
+ * instruction, which changes only `pending`. */
+bool insn_find_elements(const struct arch *arch, const uint8_t *code, const struct insn *insn,
+                        const struct machine_state *state, struct elements *result);

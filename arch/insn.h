@@ -33,6 +33,10 @@ struct memory_operand {
     /* With AVX-512, bit N of mask register `mask` selects element N of the operand. `mask` is 0 if
      * there is no such mask. */
     uint8_t mask, element_size;
+    /* Which elements of a scattered operand were accessed, a bit each. A gather clears its mask as
+     * it goes, so only whoever steps it can know that. No decoder fills these in. */
+    bool knows_accessed;
+    uint16_t accessed;
     enum index_form index_form;
     bool narrow;  /* the sum wraps at 32 bits, before the segment is added */
     bool aligned; /* the address is rounded down to a multiple of `size` */

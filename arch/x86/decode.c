@@ -90,6 +90,12 @@ static int segment_base(const struct x86_insn *x86, ZydisRegister segment)
     return segment == ZYDIS_REGISTER_FS && is_64_bit(x86->arch) ? X86_FS_BASE : REGISTER_NONE;
 }
 
+bool x86_has_plain_addressing(const struct x86_insn *x86, const ZydisDecodedOperandMem *memory)
+{
+    return x86->info.address_width != 16 &&
+           (memory->segment != ZYDIS_REGISTER_FS || is_64_bit(x86->arch));
+}
+
 static int64_t displacement(struct insn *insn, const ZydisDecodedOperandMem *memory)
 {
     const bool relative = memory->base == ZYDIS_REGISTER_RIP || memory->base == ZYDIS_REGISTER_EIP;
@@ -223,9 +229,8 @@ static void add_memory(const struct x86_insn *x86, const ZydisDecodedOperand *so
     if (!on_stack) {
         operand->segment = segment_base(x86, memory->segment);
         operand->narrow = is_64_bit(x86->arch) && x86->info.address_width == 32;
-        operand->scattered = memory->type == ZYDIS_MEMOP_TYPE_VSIB ||
-                             x86->info.address_width == 16 || !operand->size ||
-                             (memory->segment == ZYDIS_REGISTER_FS && !is_64_bit(x86->arch));
+        operand->scattered = memory->type == ZYDIS_MEMOP_TYPE_VSIB || !operand->size ||
+                             !x86_has_plain_addressing(x86, memory);
     }
     adjust_operand(x86, operand);
     if (on_stack && operand->writes)

@@ -20,6 +20,8 @@ void x86_format(struct decoder *decoder, const uint8_t *code, const struct insn 
 bool x86_allows_uprobe(const struct arch *arch, const uint8_t *code, size_t size);
 bool x86_emulate(const struct arch *arch, const uint8_t *code, const struct insn *insn,
                  const struct machine_state *state, struct emulation *result);
+bool x86_find_elements(const struct arch *arch, const uint8_t *code, const struct insn *insn,
+                       const struct machine_state *state, struct elements *result);
 bool x86_64_next_pc(const struct insn *insn, const struct registers *registers,
                     const struct memory *memory, uint64_t *next);
 bool i386_next_pc(const struct insn *insn, const struct registers *registers,

@@ -7,13 +7,12 @@
 #include <cpuid.h>
 #endif
 
+#include "arch/x86/xsave.h"
 #include "base/memory.h"
 
 enum { FX_STATUS = 2, FX_SHORT_TAGS = 4, FX_MXCSR = 24, FX_STACK = 32, FX_XMM = 160 };
 enum { FX_LONG_TAGS = 416 }; /* reserved bytes, which hold the tags while the set is unpacked */
 enum { XSAVE_ENABLED = 464, XSAVE_IN_USE = 512 };
-/* The state components, by their bit in XCR0. */
-enum { XSAVE_YMM = 2, XSAVE_MASKS = 5, XSAVE_ZMM_HIGH = 6, XSAVE_ZMM_16 = 7, XSAVE_KEYS = 9 };
 enum { CPUID_XSAVE = 0xd };
 enum { HAS_AVX = 0x04, HAS_AVX512 = 0xe0, DESCRIBED_STATES = 0x2e7 };
 enum { TAG_VALID, TAG_ZERO, TAG_SPECIAL, TAG_EMPTY };

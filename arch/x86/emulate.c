@@ -9,12 +9,12 @@
 
 #include "arch/emulate.h"
 #include "arch/x86/flags.h"
+#include "arch/x86/xsave.h"
 #include "arch/x86/zydis.h"
 
 enum { ARITHMETIC = CARRY | PARITY | ADJUST | ZERO | SIGN | OVERFLOW };
 
-/* In the XSAVE area: the low and the high halves of ymm0 to ymm15. */
-enum { VECTORS = 16, HALF = 16, LOW_HALVES = 160, HIGH_HALVES = 576, SHADOW_STACK_SET = 0x204 };
+enum { SHADOW_STACK_SET = 0x204 };
 
 struct run {
     struct x86_insn x86;

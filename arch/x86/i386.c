@@ -108,6 +108,7 @@ const struct arch arch_i386 = {
     .format = x86_format,
     .next_pc = i386_next_pc,
     .emulate = x86_emulate,
+    .find_elements = x86_find_elements,
     .calls = &calls,
     .syscall_name = syscall_name,
     .failed_call = failed_call,

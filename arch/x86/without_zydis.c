@@ -34,6 +34,13 @@ bool x86_emulate(UNUSED const struct arch *arch, UNUSED const uint8_t *code,
     return false;
 }
 
+bool x86_find_elements(UNUSED const struct arch *arch, UNUSED const uint8_t *code,
+                       UNUSED const struct insn *insn, UNUSED const struct machine_state *state,
+                       UNUSED struct elements *result)
+{
+    return false;
+}
+
 void x86_format(UNUSED struct decoder *decoder, UNUSED const uint8_t *code,
                 UNUSED const struct insn *insn, char text[INSN_TEXT_MAX])
 {

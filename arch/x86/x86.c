@@ -115,6 +115,7 @@ const struct arch arch_x86_64 = {
     .format = x86_format,
     .next_pc = x86_64_next_pc,
     .emulate = x86_emulate,
+    .find_elements = x86_find_elements,
     .data_flow = &x86_data_flow,
     .allocator_hooks = &x86_64_allocator_hooks,
     .calls = &calls,
