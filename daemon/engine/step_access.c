@@ -4,6 +4,8 @@
 #include <elf.h>
 
 enum { SEQUENCE_MAX = 32 };
+/* An element can lie on two pages, and a fault on either can end a step. */
+enum { GATHER_STEPS_MAX = 2 * ELEMENTS_MAX };
 
 static bool find_range(const struct arch *arch, const struct step *step,
                        const struct registers *after, const struct memory_operand *operand,
@@ -23,11 +25,112 @@ bool step_operand_range(struct thread *thread, const struct memory_operand *oper
                       address, size);
 }
 
+static bool read_set(const void *thread, unsigned type, void *bytes, size_t size)
+{
+    size_t got = size;
+    AUTO(error_free) struct error *error = thread_read_set(thread, type, bytes, &got);
+
+    return !error && got == size;
+}
+
+struct machine_state step_machine_state(const struct thread *thread, const struct memory *memory)
+{
+    return (struct machine_state){&thread->step.before, memory, read_set, thread};
+}
+
+bool step_find_elements(const struct thread *thread, struct elements *elements)
+{
+    const struct step *step = &thread->step;
+    const struct machine_state state = step_machine_state(thread, NULL);
+
+    if (step->decoded &&
+        insn_find_elements(thread->tracee->arch, step->code, &step->insn, &state, elements))
+        return true;
+    *elements = (struct elements){0};
+    return false;
+}
+
+bool step_accessed_elements(const struct thread *thread, struct elements *elements)
+{
+    const struct memory_operand *operand = &thread->step.insn.operands[0];
+    uint8_t kept = 0;
+
+    if (!step_find_elements(thread, elements))
+        return false;
+    if (!operand->knows_accessed)
+        return true;
+    for (size_t i = 0; i < elements->count; i++)
+        if (operand->accessed >> i & 1)
+            elements->addresses[kept++] = elements->addresses[i];
+    elements->count = kept;
+    elements->is_masked = false;
+    return true;
+}
+
+static bool stays_on_scattered(struct thread *thread)
+{
+    const struct step *step = &thread->step;
+
+    return thread->state == THREAD_STOPPED && step->decoded && insn_is_scattered(&step->insn) &&
+           thread_pc(thread) == step->pc;
+}
+
+/* If a later element needs a page to be brought in, x86 delivers the step's trap in place of that
+ * fault, with the pc still on the gather. */
+enum step_result step_whole_instruction(struct thread *thread, enum step_method method)
+{
+    const uint64_t breakpoint = thread->breakpoint_to_pass;
+    enum step_result result = thread_step_undisturbed(thread, method);
+
+    for (int i = 0; i < GATHER_STEPS_MAX && result == STEP_DONE && !thread->waiting &&
+                    stays_on_scattered(thread) && !thread->step.insn.repeats;
+         i++) {
+        thread->breakpoint_to_pass = breakpoint;
+        result = thread_step_undisturbed(thread, method);
+    }
+    return result;
+}
+
+enum step_result step_note_elements(struct thread *thread, const struct elements *before,
+                                    enum step_result result)
+{
+    struct step *step = &thread->step;
+    struct memory_operand *operand = &step->insn.operands[0];
+    const bool is_unfinished = stays_on_scattered(thread);
+    struct elements after = {0};
+
+    if (before->count && (!is_unfinished || step_find_elements(thread, &after))) {
+        operand->knows_accessed = true;
+        operand->accessed = before->pending & ~after.pending;
+    }
+    if (!is_unfinished || (result != STEP_NOTHING && result != STEP_DONE))
+        return result;
+
+    /* Without the elements, nothing tells how far the instruction got before its fault. */
+    const bool has_faulted =
+        (thread->signal == SIGSEGV || thread->signal == SIGBUS) && thread->info.si_code > 0;
+    step->partial = true;
+    return (operand->knows_accessed ? operand->accessed : has_faulted) ? STEP_DONE : result;
+}
+
+uint32_t doubtful_hit_flags(const struct probe *probe, uint32_t known, uint32_t doubtful)
+{
+    const uint32_t wanted = (probe->access == ACCESS_WRITE ? 0 : HIT_READ) |
+                            (probe->access == ACCESS_READ ? 0 : HIT_WRITE);
+
+    doubtful &= wanted;
+    if (!doubtful || (known & wanted))
+        return 0;
+    return HIT_UNCERTAIN | (doubtful == (HIT_READ | HIT_WRITE) ? 0 : doubtful);
+}
+
 struct access_match step_examine(const struct probe *probe, const struct step *step,
                                  const struct registers *after)
 {
     const struct insn *insn = &step->insn;
-    struct access_match match = {.may_read = !step->decoded, .may_write = !step->decoded};
+    struct access_match match = {.may_read = !step->decoded,
+                                 .may_write = !step->decoded,
+                                 .doubtful = step->decoded ? 0 : HIT_READ | HIT_WRITE};
 
     for (size_t i = 0; step->decoded && i < insn->operand_count; i++) {
         const struct memory_operand *operand = &insn->operands[i];
@@ -36,6 +139,7 @@ struct access_match step_examine(const struct probe *probe, const struct step *s
         if (!find_range(probe->target->arch, step, after, operand, &address, &size)) {
             match.may_read |= operand->reads;
             match.may_write |= operand->writes;
+            match.doubtful |= operand_flags(operand);
             continue;
         }
         if (!ranges_overlap(address, size, probe->state->address, probe->state->size))
@@ -82,9 +186,29 @@ static bool has_stored(struct thread *thread, const struct insn *store)
            !thread_registers(thread)->value[__builtin_ctzll(store->writes)];
 }
 
+static struct access_match examine_thread(const struct probe *probe, struct thread *thread)
+{
+    const struct memory_operand *operand = &thread->step.insn.operands[0];
+    struct elements elements;
+
+    if (!step_accessed_elements(thread, &elements))
+        return step_examine(probe, &thread->step, thread_registers(thread));
+    for (size_t i = 0; i < elements.count; i++) {
+        if (!ranges_overlap(elements.addresses[i], operand->size, probe->state->address,
+                            probe->state->size))
+            continue;
+        if (!elements.is_masked)
+            return (struct access_match){.flags = operand_flags(operand)};
+        return (struct access_match){.may_read = operand->reads,
+                                     .may_write = operand->writes,
+                                     .doubtful = operand_flags(operand)};
+    }
+    return (struct access_match){0};
+}
+
 bool probe_on_step(struct probe *probe, struct thread *thread)
 {
-    struct access_match match = step_examine(probe, &thread->step, thread_registers(thread));
+    struct access_match match = examine_thread(probe, thread);
     struct trap trap = {.thread = thread, .pc = thread->step.pc};
     struct insn store;
 
@@ -95,7 +219,11 @@ bool probe_on_step(struct probe *probe, struct thread *thread)
     }
     if (match.may_write && probe_has_changed(probe))
         match.flags |= HIT_WRITE;
-    if (!(match.flags & (probe->access == ACCESS_WRITE ? HIT_WRITE : HIT_READ | HIT_WRITE)))
+
+    const uint32_t doubt = doubtful_hit_flags(probe, match.flags, match.doubtful);
+    match.flags |= doubt;
+    if (!doubt &&
+        !(match.flags & (probe->access == ACCESS_WRITE ? HIT_WRITE : HIT_READ | HIT_WRITE)))
         return false;
     if (probe->access == ACCESS_READ && !(match.flags & HIT_READ)) {
         probe_remember(probe);

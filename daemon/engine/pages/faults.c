@@ -19,6 +19,9 @@ enum { ATOMIC_STEPS_MAX = 1000, NEIGHBOURS_FOR_NOTICE = 1000, NEIGHBOURS_PER_ACC
  * read. */
 enum { SURELY_READ_MAX = 576 };
 
+enum { TOUCHES_MAX = ELEMENTS_MAX };
+_Static_assert((int)TOUCHES_MAX >= INSN_MAX_OPERANDS, "");
+
 static struct page *faulting_page(const struct pages_space *space, const struct thread *thread)
 {
     if (thread->state != THREAD_STOPPED || thread->signal != SIGSEGV ||
@@ -110,14 +113,6 @@ bool fault_is_due(struct pages_thread *task)
     return task->has_faulted || task->atomic_steps;
 }
 
-static bool read_set(const void *thread, unsigned type, void *bytes, size_t size)
-{
-    size_t got = size;
-    AUTO(error_free) struct error *error = thread_read_set(thread, type, bytes, &got);
-
-    return !error && got == size;
-}
-
 /* If the access lies wholly in closed private pages, any other thread's write to it faults and
  * waits for us. Emulation is then atomic. */
 static bool is_wholly_closed(const struct pages_space *space, const struct emulation *access)
@@ -159,7 +154,7 @@ static bool emulate(struct pages_space *space, struct pages_thread *task)
     struct thread *thread = task->thread;
     const struct step *step = &thread->step;
     const struct memory memory = pages_space_memory(space);
-    const struct machine_state state = {&step->before, &memory, read_set, thread};
+    const struct machine_state state = step_machine_state(thread, &memory);
     struct emulation access;
 
     if (!step->decoded || !insn_emulate(space->arch, step->code, &step->insn, &state, &access) ||
@@ -180,11 +175,16 @@ static bool emulate(struct pages_space *space, struct pages_thread *task)
     return true;
 }
 
-static void acquire_operands(struct pages_space *space, struct pages_thread *task)
+static void acquire_operands(struct pages_space *space, struct pages_thread *task,
+                             const struct elements *elements)
 {
     const struct step *step = &task->thread->step;
     uint64_t address;
 
+    for (size_t i = 0; i < elements->count; i++)
+        if (elements->pending >> i & 1)
+            protection_acquire_range(&space->table, &task->acquired, elements->addresses[i],
+                                     step->insn.operands[0].size);
     for (size_t i = 0; step->decoded && i < step->insn.operand_count; i++) {
         const struct memory_operand *operand = &step->insn.operands[i];
 
@@ -204,7 +204,7 @@ static enum step_result step_once(struct thread *thread, enum step_method method
     if (is_repeated)
         thread_ptrace(thread, PTRACE_SETOPTIONS, 0, REPEATED_STEP_OPTIONS);
 
-    const enum step_result result = thread_step_undisturbed(thread, method);
+    const enum step_result result = step_whole_instruction(thread, method);
     if (is_repeated)
         thread_ptrace(thread, PTRACE_SETOPTIONS, 0, TRACE_OPTIONS);
     return result;
@@ -218,9 +218,12 @@ static enum step_result step_with_pages_open(struct pages_space *space, struct p
     struct thread *thread = task->thread;
     const struct step first = thread->step;
     enum step_result result = STEP_NOTHING;
+    struct elements elements;
 
+    /* The elements that a gather has done before its fault lay on no closed page. */
+    step_find_elements(thread, &elements);
     task->acquired.opens = true;
-    acquire_operands(space, task);
+    acquire_operands(space, task, &elements);
     for (uint64_t reach = 1; pages_space_open(space, task) && !thread->waiting; reach *= 2) {
         const enum step_result last = step_once(thread, method, is_under_uprobe);
         const struct page *page = faulting_page(space, thread);
@@ -242,15 +245,20 @@ static enum step_result step_with_pages_open(struct pages_space *space, struct p
         const bool is_partial =
             first.insn.repeats ? thread_pc(thread) == first.pc : thread->step.partial;
         const enum step_method used = thread->step.method;
-        const bool is_known = thread->step.decoded;
+        /* The step saw only a uprobe's trap, but `first` may be the real instruction. */
+        const bool is_known = thread->step.decoded || !step_is_trap(&first);
 
         thread->step = first;
         thread->step.decoded &= is_known;
         thread->step.method = used;
         thread->step.partial = is_partial;
-        return STEP_DONE;
+        return step_note_elements(thread, &elements, STEP_DONE);
     }
-    return result == STEP_DONE ? STEP_NOTHING : result;
+    if (result != STEP_NOTHING || thread->state != THREAD_STOPPED || !first.decoded ||
+        !insn_is_scattered(&first.insn))
+        return result == STEP_DONE ? STEP_NOTHING : result;
+    thread->step = first;
+    return step_note_elements(thread, &elements, STEP_NOTHING);
 }
 
 /* A fault makes a store-conditional lose its reservation, and would do so on every retry. So the
@@ -331,12 +339,18 @@ enum step_result fault_intercept_resume(struct pages_space *space, struct pages_
     return result;
 }
 
+/* The touch of an access whose address is unknown. */
+static struct touch touch_anywhere(uint32_t flags)
+{
+    return (struct touch){.size = UINT64_MAX, .may_write = flags & HIT_WRITE, .doubtful = flags};
+}
+
 static struct touch touch_of(struct thread *thread, const struct memory_operand *operand)
 {
     struct touch touch = {0};
 
     if (!step_operand_range(thread, operand, &touch.address, &touch.size))
-        return (struct touch){.size = operand->writes ? UINT64_MAX : 0, .may_write = true};
+        return touch_anywhere(operand_flags(operand));
     if (operand->inexact && !operand->writes && operand->length == REGISTER_NONE)
         touch.size = MIN(touch.size, SURELY_READ_MAX);
     if (operand->reads)
@@ -346,6 +360,55 @@ static struct touch touch_of(struct thread *thread, const struct memory_operand 
     else if (operand->writes)
         touch.flags |= HIT_WRITE;
     return touch;
+}
+
+static struct touch touch_of_element(const struct memory_operand *operand,
+                                     const struct elements *elements, size_t index)
+{
+    struct touch touch = {.address = elements->addresses[index], .size = operand->size};
+
+    if (elements->is_masked) {
+        touch.may_write = operand->writes;
+        touch.doubtful = operand_flags(operand);
+    } else {
+        touch.flags = operand_flags(operand);
+    }
+    return touch;
+}
+
+/* If the address of an instruction's only access is unknown, the fault still gives one byte of it.
+ * Where it may have been of either kind, only a page that allows reads tells which. */
+static struct touch touch_at_fault(const struct pages_space *space, const struct pages_thread *task,
+                                   uint32_t flags)
+{
+    const struct page *page = protection_find(&space->table, task->fault_address);
+
+    if (flags == (HIT_READ | HIT_WRITE))
+        flags = page && !(page_denies(page) & PROT_READ) ? HIT_WRITE : 0;
+    return (struct touch){task->fault_address, 1, .flags = flags};
+}
+
+/* Returns how many touches the thread's step has made. */
+static size_t find_touches(const struct pages_space *space, const struct pages_thread *task,
+                           struct touch touches[TOUCHES_MAX])
+{
+    struct thread *thread = task->thread;
+    const struct step *step = &thread->step;
+    struct elements elements;
+    size_t count = 0;
+
+    if (step_accessed_elements(thread, &elements)) {
+        for (; count < elements.count; count++)
+            touches[count] = touch_of_element(&step->insn.operands[0], &elements, count);
+        return count;
+    }
+    if (!step->decoded)
+        touches[count++] = touch_anywhere(HIT_READ | HIT_WRITE);
+    for (size_t i = 0; step->decoded && i < step->insn.operand_count; i++)
+        touches[count++] = touch_of(thread, &step->insn.operands[i]);
+    if (count == 1 && touches[0].doubtful && task->is_after_fault && !step->partial)
+        touches[count++] = touch_at_fault(space, task, touches[0].doubtful);
+    return count;
 }
 
 static void count_neighbour(struct pages_space *space, const struct pages_thread *task)
@@ -372,22 +435,11 @@ void fault_report_step(struct pages_space *space, struct pages_thread *task)
 {
     struct thread *thread = task->thread;
     const struct step *step = &thread->step;
-    struct touch touches[INSN_MAX_OPERANDS + 1] = {{.size = UINT64_MAX, .may_write = true}};
+    struct touch touches[TOUCHES_MAX] = {0};
     struct trap trap = {.thread = thread, .flags = HIT_EXACT, .pc = step->pc};
-    size_t count = step->decoded ? step->insn.operand_count : 1;
-    uint32_t unplaced = step->decoded ? 0 : HIT_READ;
+    const size_t count = find_touches(space, task, touches);
     struct insn store;
 
-    for (size_t i = 0; step->decoded && i < count; i++) {
-        const struct memory_operand *operand = &step->insn.operands[i];
-
-        touches[i] = touch_of(thread, operand);
-        if (operand->scattered)
-            unplaced |= (operand->reads ? HIT_READ : 0) | (operand->writes ? HIT_WRITE : 0);
-    }
-    /* If an operand's address is unknown, the fault still gives one byte that was accessed. */
-    if (unplaced && task->is_after_fault)
-        touches[count++] = (struct touch){task->fault_address, 1, .flags = unplaced};
     if (step->decoded && step->insn.load_reserved && step_find_store(thread, &store)) {
         touches[0].may_write = true;
         if (store.address + store.length == thread_pc(thread)) {

@@ -2,6 +2,7 @@
 #include "daemon/engine/pages/hits.h"
 
 #include "daemon/engine/pages/checksums.h"
+#include "daemon/engine/step_access.h"
 #include "proto/condition.h"
 
 /* How many bytes a hit carries on each side of the touched ones, so that the client can show the
@@ -85,7 +86,7 @@ static void record_range(const struct hit_builder *builder, struct probe *probe,
 
     if (!(flags & (probe->access == ACCESS_WRITE ? HIT_WRITE : HIT_READ | HIT_WRITE)))
         return;
-    if (!ranges->flags)
+    if (!ranges->flags && !ranges->doubtful)
         array_push(builder->probes, &probe);
     ranges->flags |= flags;
     if (touch->flags & HIT_READ) {
@@ -96,6 +97,22 @@ static void record_range(const struct hit_builder *builder, struct probe *probe,
         widen(&ranges->written, part);
     if (changed.end)
         widen(&ranges->changed, changed);
+}
+
+/* An access to a page that was closed to it would have faulted. */
+static void record_doubt(const struct hit_builder *builder, const struct page *page,
+                         struct probe *probe, const struct touch *touch, struct range part)
+{
+    struct touched_ranges *ranges = &((struct probe_data *)probe->data)->ranges;
+    const uint32_t doubtful = touch->doubtful & ((page->applied ? HIT_READ : 0) |
+                                                 (page->applied & PROT_WRITE ? HIT_WRITE : 0));
+
+    if (!doubtful_hit_flags(probe, 0, doubtful))
+        return;
+    if (!ranges->flags && !ranges->doubtful)
+        array_push(builder->probes, &probe);
+    ranges->doubtful |= doubtful;
+    widen(&ranges->in_doubt, part);
 }
 
 static void record_touch(const struct hit_builder *builder, const struct page *page,
@@ -116,6 +133,7 @@ static void record_touch(const struct hit_builder *builder, const struct page *p
                      compares ? find_change(page->before + (part.start - page->address),
                                             now + (part.start - touched.start), part)
                               : (struct range){0});
+        record_doubt(builder, page, span->probe, touch, part);
     }
 }
 
@@ -254,13 +272,18 @@ static bool is_left_to_another(const struct hit_builder *builder, const struct p
 
 static void make_hit(const struct hit_builder *builder, struct probe *probe, struct trap trap)
 {
-    const struct touched_ranges ranges =
+    struct touched_ranges ranges =
         TAKE_AS(((struct probe_data *)probe->data)->ranges, (struct touched_ranges){0});
+    const uint32_t doubt = doubtful_hit_flags(probe, ranges.flags, ranges.doubtful);
     struct probe_state *state = probe->state;
     union value new = {0};
 
     if (!probe_covers(probe, trap.thread) || is_left_to_another(builder, probe))
         return;
+    if (doubt) {
+        ranges.flags |= doubt;
+        ranges.read = ranges.written = ranges.in_doubt;
+    }
     if (probe->access == ACCESS_READ && !(ranges.flags & HIT_READ)) {
         state->drops.filtered++;
         return;

@@ -10,6 +10,9 @@ struct touch {
     uint32_t flags;      /* HIT_READ, HIT_WRITE, HIT_UNCERTAIN */
     bool may_write;      /* it counts as written only if its bytes have changed */
     uint64_t doubt_from; /* if not 0, a read may not have reached this address */
+    /* HIT_READ, HIT_WRITE: what may have happened anywhere in the range that was not closed to it.
+     * That makes an uncertain hit for a probe that has no other. */
+    uint32_t doubtful;
 };
 
 /* It is empty while `end` is 0. */
@@ -18,8 +21,8 @@ struct range {
 };
 
 struct touched_ranges {
-    struct range read, written, changed;
-    uint32_t flags;
+    struct range read, written, changed, in_doubt;
+    uint32_t flags, doubtful;
     bool is_surely_read;
 };
 

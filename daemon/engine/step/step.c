@@ -73,14 +73,43 @@ static void count_vdso_steps(const struct vdso *vdso, struct thread *thread)
 
 /* The vDSO starts reading the clock again whenever a timer tick has passed meanwhile. Stepped on a
  * busy machine it would never finish, so it is then run to its return at full speed. */
-static bool leave_vdso(UNUSED struct target *target, struct thread *thread,
-                       const struct resume_request *how, enum step_result *result)
+static bool leave_vdso(struct thread *thread, const struct resume_request *how,
+                       enum step_result *result)
 {
     if (!thread->vdso_return || thread->vdso_steps < VDSO_STEPS_MAX || how->is_stepped ||
         thread->signal || thread_is_in_call(thread) || thread_must_step_over(thread))
         return false;
     *result = thread_step_out(thread, thread->vdso_return);
     return true;
+}
+
+/* A gather clears its mask, so that has to be read before the step. */
+static bool step_scattered(struct target *target, struct thread *thread,
+                           const struct resume_request *how, enum step_result *result)
+{
+    const struct memory memory = breakpoints_memory(thread->tracee->breakpoints);
+    struct elements elements;
+    struct insn insn;
+
+    if (thread->signal || thread_is_in_call(thread) ||
+        !decoder_read(thread->tracee->decoder, &memory, thread_pc(thread), &insn, NULL) ||
+        !insn_is_scattered(&insn))
+        return false;
+    /* The other engines must be ready for this step, as for any other. */
+    engines_prepare(target, thread);
+    *result = STEP_NOTHING;
+    if (thread->state != THREAD_STOPPED || thread->waiting || target->has_aborted)
+        return true;
+    thread_describe_step(thread, how->method);
+    step_find_elements(thread, &elements);
+    *result = step_note_elements(thread, &elements, step_whole_instruction(thread, how->method));
+    return true;
+}
+
+static bool intercept_resume(struct target *target, struct thread *thread,
+                             const struct resume_request *how, enum step_result *result)
+{
+    return leave_vdso(thread, how, result) || step_scattered(target, thread, how, result);
 }
 
 /* The vDSO has stored its result, by an instruction that we have not seen. */
@@ -163,6 +192,6 @@ const struct engine step_engine = {.kind = ENGINE_STEP,
                                    .on_armed = probe_find_other_writers,
                                    .on_stop = on_stop,
                                    .on_step = on_step,
-                                   .intercept_resume = leave_vdso,
+                                   .intercept_resume = intercept_resume,
                                    .prepare = prepare,
                                    .share = share};
