@@ -8,12 +8,12 @@ SDTRIG := tests/test_sdtrig_module.py tests/test_sdtrig.py tests/test_sdtrig_mac
 	tests/test_sdtrig_stress.py
 EVERYWHERE := tests/test_machine.py $(CASES) $(GDB_RUN) tests/test_kernel_writes.py \
 	tests/test_harm.py::test_blocking_calls_do_not_fail tests/test_signal_return.py \
-	tests/test_timeouts.py
+	tests/test_timeouts.py tests/test_signal_addressees.py
 # The decoders' tests here need newer binutils than Debian 12 has, as these machines do.
-ONLY_IN_riscv64 := $(SDTRIG) tests/test_access.py tests/test_crashes.py \
+ONLY_IN_riscv64 := $(SDTRIG) tests/test_access.py tests/test_crashes.py tests/test_gathers.py \
 	tests/test_decoders.py::test_every_compressed_riscv64_word_agrees_with_objdump
 ONLY_IN_arm64-a72 := tests/test_stepped_slots.py tests/test_arm64_machine.py
-ONLY_IN_arm64 := $(ONLY_IN_arm64-a72) \
+ONLY_IN_arm64 := $(ONLY_IN_arm64-a72) tests/test_gathers.py \
 	tests/test_decoders.py::test_arm64_atomics_of_16_bytes_agree_with_objdump
 # gcc's programs, on slots. Stepping through thread creation takes long under emulation.
 QUICK := not clang and not racing and not ((test_cases or atomic or mutex) and (step or pages))

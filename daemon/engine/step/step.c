@@ -96,10 +96,14 @@ static bool step_scattered(struct target *target, struct thread *thread,
     struct elements elements;
     struct insn insn;
 
-    if (thread->signal || thread_is_in_call(thread) ||
-        !decoder_read(thread->tracee->decoder, &memory, thread_pc(thread), &insn, NULL) ||
-        !insn_is_scattered(&insn))
+    /* This runs for every thread before the step of any. */
+    if (thread->signal || thread->unscattered_pc == thread_pc(thread) || thread_is_in_call(thread))
         return false;
+    if (!decoder_read(thread->tracee->decoder, &memory, thread_pc(thread), &insn, NULL) ||
+        !insn_is_scattered(&insn)) {
+        thread->unscattered_pc = thread_pc(thread);
+        return false;
+    }
     /* The other engines must be ready for this step, as for any other. */
     engines_prepare(target, thread);
     *result = STEP_NOTHING;

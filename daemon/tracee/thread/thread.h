@@ -190,8 +190,9 @@ struct thread {
     uint64_t budget_used_until; /* the worker's; see call_stops.h */
     long last_seen_wait;        /* see idle_threads.h */
     struct registers registers;
-    uint64_t vdso_return; /* the step engine's: where its call of the vDSO returns to, or 0 */
-    unsigned vdso_steps;  /* and how many steps that call has taken */
+    uint64_t vdso_return;    /* the step engine's: where its call of the vDSO returns to, or 0 */
+    unsigned vdso_steps;     /* and how many steps that call has taken */
+    uint64_t unscattered_pc; /* and the last instruction that it found to be no gather */
 
     UT_hash_handle hh;
     struct thread *prev, *next;                 /* the tracee's threads */
