@@ -24,15 +24,17 @@ static void start_child(int signal)
     static char stack[1 << 16] __attribute__((aligned(16)));
 
     (void)signal;
-    CHECK(clone(write_when_told, stack + sizeof stack, flags, NULL) > 0);
+    if (clone(write_when_told, stack + sizeof stack, flags, NULL) < 0)
+        _exit(1);
 }
 
 int main(int argc, char **argv)
 {
+    const struct sigaction action = {.sa_handler = start_child, .sa_flags = SA_RESTART};
     int status;
 
     flags = SIGCHLD | (strcmp(argv[1], "share") ? 0 : CLONE_VM);
-    CHECK(!pipe(gate) && signal(SIGUSR1, start_child) != SIG_ERR);
+    CHECK(!pipe(gate) && !sigaction(SIGUSR1, &action, NULL));
     ready(argc, argv);
     close(gate[1]);
     CHECK(wait(&status) > 0 && !status);

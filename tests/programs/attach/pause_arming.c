@@ -8,7 +8,7 @@
 
 static long setting(const char *name)
 {
-    return strtol(getenv(name), NULL, 0);
+    return strtol(getenv(name) ?: "", NULL, 0);
 }
 
 /* Polls, because /proc sends no event. */
@@ -20,6 +20,8 @@ static void await_child(long pid)
     for (int first = EOF; first == EOF; usleep(1000)) {
         FILE *children = fopen(name, "r");
 
+        if (!children)
+            abort();
         first = fgetc(children);
         fclose(children);
     }

@@ -20,9 +20,9 @@ volatile long watched;
 static _Atomic long sleeps_before = -1;
 static int ends[2];
 
-static struct {
+static union {
+    char bytes[CMSG_SPACE(sizeof(int))];
     struct cmsghdr header;
-    int descriptor;
 } control;
 
 static long count_main_threads_sleeps(void)
@@ -89,6 +89,7 @@ int main(int argc, char **argv)
         getppid();
     sleeps_before = count_main_threads_sleeps();
     CHECK(polls ? epoll_wait(poller, &event, 1, -1) == 1
-                : recvmsg(ends[0], &message, MSG_WAITALL) == 2 && control.descriptor > 0);
+                : recvmsg(ends[0], &message, MSG_WAITALL) == 2 &&
+                      *(int *)CMSG_DATA(&control.header) > 0);
     watched = 1;
 }
