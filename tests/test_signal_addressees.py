@@ -4,7 +4,7 @@ import pytest
 
 from support.remote_gdb import run_gdb
 
-KINDS = ["kill", "queue", "suspend", "alarm", "child", "thread"]
+KINDS = ["kill", "queue", "suspend", "stop", "alarm", "child", "thread"]
 WAYS_TO_TRACE = {
     "ptrace": ["watch", "watched", "--engine", "ptrace"],
     "pages": ["watch", "watched", "--engine", "pages"],

@@ -14,7 +14,7 @@
  * that a program has named, or for the one that is running. */
 #define SENT_TO_MAIN_THREAD                                                                        \
     (SIGNAL_BIT(SIGHUP) | SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGQUIT) | SIGNAL_BIT(SIGALRM) |         \
-     SIGNAL_BIT(SIGWINCH))
+     SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGWINCH))
 
 static bool is_own_id(const struct tracee *tracee, pid_t pid)
 {
@@ -51,14 +51,14 @@ static struct thread *find_parent(const struct thread *thread)
     return parent;
 }
 
-/* Sending SIGCONT or a stop signal again would discard a pending one of the other kind. */
+/* Sending SIGCONT again would undo a stop that has come since. */
 struct thread *signal_find_addressee(const struct thread *thread)
 {
     const struct tracee *tracee = thread->tracee;
     const int signal = thread->signal, code = thread->info.si_code;
 
     if (thread->stop.kind != STOP_SIGNAL || !signal || !tracee->threads->next ||
-        (SIGNAL_BIT(signal) & FAULT_SIGNALS) || signal == SIGCONT || is_stop_signal(signal))
+        (SIGNAL_BIT(signal) & FAULT_SIGNALS) || signal == SIGCONT)
         return NULL;
 
     const bool is_from_child = signal == SIGCHLD && code >= CLD_EXITED && code <= CLD_CONTINUED;
@@ -68,9 +68,10 @@ struct thread *signal_find_addressee(const struct thread *thread)
     return is_from_child ? find_parent(thread) : tracer_find(tracee->tracer, tracee->pid);
 }
 
-/* A signal in a thread's own queue would be stuck there if the thread went on to block it. And
- * sigtimedwait would take it with no stop, at which its details could be put right. */
-static bool may_keep_signal_from_us(const struct thread *thread)
+/* A signal in a thread's own queue would be stuck there if the thread went on to block it, as it
+ * may on entering a handler too. And sigtimedwait takes a signal without the stop at which we put
+ * its details right. */
+static bool may_block_or_take(const struct thread *thread)
 {
     static const char *const names[] = {"sigprocmask", "sigreturn", "sigtimedwait", "exit", "exec"};
     const char *name = call_name(thread->tracee->arch, &thread->call);
@@ -78,7 +79,7 @@ static bool may_keep_signal_from_us(const struct thread *thread)
     for (size_t i = 0; thread->in_call && i < COUNT_OF(names); i++)
         if (strstr(name, names[i]))
             return true;
-    return false;
+    return thread->signal && (thread_caught_signals(thread) & SIGNAL_BIT(thread->signal));
 }
 
 static bool has_unblocked(const struct thread *thread, int signal)
@@ -88,11 +89,20 @@ static bool has_unblocked(const struct thread *thread, int signal)
     return SIGNAL_BIT(signal) & (~blocked | thread->restart.unblocked_by_call);
 }
 
+static bool would_discard_sigcont(const struct thread *thread, int signal)
+{
+    const int dir = thread->tracee->dir;
+
+    return is_stop_signal(signal) &&
+           (SIGNAL_BIT(SIGCONT) &
+            (proc_signals(dir, thread->tid, "SigPnd") | proc_signals(dir, thread->tid, "ShdPnd")));
+}
+
 static bool can_take(const struct thread *thread, int signal)
 {
     return (thread->state == THREAD_STOPPED || thread->state == THREAD_IN_CALL) &&
-           !thread->in_job_stop && thread->signal != signal && !may_keep_signal_from_us(thread) &&
-           has_unblocked(thread, signal);
+           !thread->in_job_stop && !may_block_or_take(thread) && has_unblocked(thread, signal) &&
+           !would_discard_sigcont(thread, signal);
 }
 
 void signal_forward(struct thread *thread, struct thread *addressee)

@@ -4,6 +4,7 @@
  *
  *   kill, queue  a child sends them to the process;
  *   suspend      the same, but the main thread lets them through only in sigsuspend;
+ *   stop         a child sends SIGTSTP;
  *   alarm        a timer sends them;
  *   child        they are SIGCHLD, for a parent that is not the main thread;
  *   thread       they are queued for one of the busy threads. */
@@ -60,7 +61,7 @@ static pid_t start_sender(void)
         if (is("queue"))
             sigqueue(parent, SIGUSR1, (union sigval){VALUE});
         else
-            kill(parent, SIGUSR1);
+            kill(parent, is("stop") ? SIGTSTP : SIGUSR1);
     }
     _exit(0);
 }
@@ -120,6 +121,7 @@ int main(int argc, char **argv)
     CHECK(argc > 1 && !pipe(handled) && !pipe(requests));
     kind = argv[1];
     CHECK(!sigaction(is("child") ? SIGCHLD : is("alarm") ? SIGALRM : SIGUSR1, &action, NULL));
+    CHECK(!sigaction(SIGTSTP, &action, NULL));
 
     pid_t sender = is("child") ? 0 : start_sender();
     for (int i = 0; i < 2; i++)
