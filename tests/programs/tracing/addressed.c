@@ -77,8 +77,11 @@ static struct delivery cause_signal(pid_t sender)
         due.info = (siginfo_t){.si_code = SI_KERNEL};
     } else if (is("child")) {
         due.info.si_code = CLD_EXITED;
-        if (!(due.info.si_pid = fork()))
-            _exit(usleep(1000) + VALUE);
+        /* The C library may block all signals during fork. */
+        if (!(due.info.si_pid = fork())) {
+            await_sleep(&due.tid);
+            _exit(VALUE);
+        }
     } else if (is("thread")) {
         /* The thread may not have returned from its previous handler, which does no harm. */
         CHECK(!pthread_sigqueue(busy_threads[0], SIGUSR1, (union sigval){VALUE}));
