@@ -1,6 +1,11 @@
 // A use after free for `debugdctl why`. Every Box comes from the same function of Rust's library,
 // which jumps to malloc, and one of the later ones takes the place of the freed node.
-use std::hint::black_box;
+
+// As std::hint::black_box, which Debian 12's rustc lacks.
+#[inline(never)]
+fn black_box<T: Copy>(value: T) -> T {
+    unsafe { std::ptr::read_volatile(&value) }
+}
 
 struct Node {
     value: Box<u64>,

@@ -280,6 +280,8 @@ static struct error *install(struct inliner *inliner, bool *is_final)
     /* A thread in a system call has to stop too. The call may be a fork, or one of the runtime's
      * half-way through unsharing a page. */
     TRY(target_trace(target, FREEZE_ALL));
+    /* That thread's call may change the mappings, so it has to come before we look at them. */
+    service_choose_thread(target->tracee);
     if (!is_first && region_is_gone(inliner->region))
         return postpone();
     /* A running program could unload a library half-way, whose stores would then be refused. */

@@ -31,7 +31,7 @@ static int rank(struct thread *thread)
            thread_is_in_call(thread);
 }
 
-static struct thread *choose_thread(const struct tracee *tracee)
+struct thread *service_choose_thread(const struct tracee *tracee)
 {
     struct thread *best = NULL;
     int best_rank = INT_MAX;
@@ -89,7 +89,7 @@ static void write_code(struct assembler *code, struct registers registers, uint6
 
 void service_begin(struct service *service, struct tracee *tracee, uint64_t slack)
 {
-    struct thread *thread = choose_thread(tracee);
+    struct thread *thread = service_choose_thread(tracee);
     AUTO(assembler_done) struct assembler code;
 
     *service = (struct service){.injection.has_failed = true, .injector.site = slack};

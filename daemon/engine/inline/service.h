@@ -17,6 +17,9 @@ struct service {
     uint8_t slack[SERVICE_CODE_SIZE];
 };
 
+/* Returns the thread that would be borrowed, or NULL. If that is inside a system call, the call is
+ * made now. */
+struct thread *service_choose_thread(const struct tracee *tracee);
 /* Borrows a thread in the memory of `tracee`. `slack` is the address of the unused bytes. On
  * failure `injection.has_failed` is set. Either way, call service_end. */
 void service_begin(struct service *service, struct tracee *tracee, uint64_t slack);

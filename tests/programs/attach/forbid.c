@@ -23,7 +23,8 @@ int main(int argc, char **argv)
     };
     const struct sock_fprog filter = {.len = sizeof rules / sizeof *rules, .filter = rules};
 
-    if (!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
+    if (!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
+        !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
         execv(argv[3], argv + 3);
     return 127;
 }

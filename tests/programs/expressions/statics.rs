@@ -1,6 +1,11 @@
 // Rust names and layouts. It waits until its input ends.
 #![allow(dead_code)]
-use std::hint::black_box;
+
+// As std::hint::black_box, which Debian 12's rustc lacks.
+#[inline(never)]
+fn black_box<T: Copy>(value: T) -> T {
+    unsafe { std::ptr::read_volatile(&value) }
+}
 
 mod net {
     pub struct Config {
