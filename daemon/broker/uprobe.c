@@ -79,10 +79,13 @@ static bool is_on_local_file_system(int file)
 {
     struct statfs status;
 
-    return !fstatfs(file, &status) &&
-           (status.f_type == EXT4_SUPER_MAGIC || status.f_type == XFS_SUPER_MAGIC ||
-            status.f_type == BTRFS_SUPER_MAGIC || status.f_type == F2FS_SUPER_MAGIC ||
-            status.f_type == TMPFS_MAGIC);
+    if (fstatfs(file, &status))
+        return false;
+
+    /* On Alpha the field is a signed int. */
+    const uint32_t type = status.f_type;
+    return type == EXT4_SUPER_MAGIC || type == XFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC ||
+           type == F2FS_SUPER_MAGIC || type == TMPFS_MAGIC;
 }
 
 /* A uprobe outlasts an exec, and can lie at any byte. In a file that a set-uid program maps, it

@@ -1,5 +1,5 @@
 // Rust names and layouts. It waits until its input ends.
-#![allow(dead_code)]
+#![allow(dead_code, unused_unsafe)]
 
 // As std::hint::black_box, which Debian 12's rustc lacks.
 #[inline(never)]
@@ -22,9 +22,11 @@ static mut NAME: &str = "ab";
 thread_local!(static OWN: std::cell::Cell<u32> = const { std::cell::Cell::new(4) });
 
 fn main() {
-    OWN.set(5);
-    black_box((std::ptr::addr_of_mut!(WIDE), std::ptr::addr_of_mut!(NAME)));
-    black_box((std::ptr::addr_of_mut!(net::CONFIG), std::ptr::addr_of_mut!(net::COUNTER)));
+    OWN.with(|own| own.set(5));
+    unsafe {
+        black_box((std::ptr::addr_of_mut!(WIDE), std::ptr::addr_of_mut!(NAME)));
+        black_box((std::ptr::addr_of_mut!(net::CONFIG), std::ptr::addr_of_mut!(net::COUNTER)));
+    }
     println!();
     std::io::stdin().read_line(&mut String::new()).unwrap();
 }
