@@ -1,5 +1,6 @@
 """`debugdctl why` names the line that has caused a failure."""
 
+import errno
 import os
 import pty
 import re
@@ -155,6 +156,17 @@ def test_rust_reads_a_block_that_has_a_new_owner(on_x86_host, ctl, tmp_path):
     verdict = why(ctl, "--", tmp_path / "why_dangling").succeeded().events[-1]
     assert (verdict["kind"], verdict["certain"]) == ("use after free", True), verdict["message"]
     assert own_line(verdict["stack"], source) == guilty_line("dangling", source)
+
+
+@pytest.mark.parametrize("attempt", range(30))
+def test_a_write_whose_thread_has_yet_to_stop(ctl, on_x86_host, compile_program, attempt):
+    """Without BPF, the crash can reach the worker before the other thread's trap does."""
+    source = "why_cleared.c"
+    without_bpf = [compile_program("attach/forbid.c"), "bpf", errno.EPERM]
+    words = ["--json", "why", "--", compile_program(source)]
+    verdict = ctl.spawn(*without_bpf, ctl.program, *words).finish().succeeded().events[-1]
+    assert (verdict["kind"], verdict["certain"]) == ("bad write", True), verdict["message"]
+    assert own_line(verdict["stack"], source) == guilty_line("cleared", source)
 
 
 @pytest.mark.parametrize("forbids_perf", [False, True])

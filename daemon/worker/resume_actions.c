@@ -181,6 +181,15 @@ static void forget_other_hits(struct attachment *process, pid_t tid)
     }
 }
 
+/* Another thread's write may have caused the fault, and its hit has to be reported before that. */
+static bool must_take_traps_first(const struct thread *thread, const struct pending_stop *pending)
+{
+    if (pending->reason != STOPPED_AT_CRASH && pending->reason != STOPPED_BY_SIGNAL)
+        return false;
+    tracee_freeze(thread->tracee, FREEZE_CODE);
+    return thread->tracee->tracer->waiting;
+}
+
 bool resume_actions_report_pending(struct attachment *process)
 {
     for (size_t i = 0; i < utarray_len(process->pending); i++) {
@@ -189,6 +198,8 @@ bool resume_actions_report_pending(struct attachment *process)
 
         if (thread && (thread->state != THREAD_STOPPED || !resume_action_allows(process, thread)))
             continue;
+        if (thread && must_take_traps_first(thread, &pending))
+            return true;
         array_erase(process->pending, i);
         const bool is_raw_hit = thread && process->rules.is_raw &&
                                 pending.reason == STOPPED_AT_HIT &&
