@@ -92,6 +92,17 @@ static void on_exiting(void *worker, const struct thread *thread)
     engines_on_exiting(&process->target, thread);
 }
 
+static struct call_start find_call_start(void *context, const struct thread *thread)
+{
+    const struct worker *worker = context;
+    const struct broker_request request = {BROKER_CALL_START, .pid = thread->tracee->pid,
+                                           .tid = thread->tid};
+    struct broker_reply reply;
+    AUTO(error_free) struct error *error = broker_query(worker->host.broker, &request, &reply);
+
+    return error ? (struct call_start){0} : reply.call_start;
+}
+
 static void on_stops(void *worker)
 {
     control_run(worker);
@@ -180,6 +191,7 @@ int worker_run(const struct worker_setup *setup)
     AUTO(source_free) struct source *stops = source_children(loop, on_stops, &worker);
 
     worker.host.tracer->on_exiting = on_exiting;
+    worker.host.tracer->find_call_start = find_call_start;
     worker.host.tracer->context = &worker;
     worker.more_to_run = source_timer(loop, on_stops, &worker);
     worker.host.catch_up = source_timer(loop, catch_up, &worker);

@@ -1,5 +1,6 @@
 """Fixtures that every test may use."""
 
+import errno
 import subprocess
 
 import pytest
@@ -96,6 +97,12 @@ def on_host(machine):
 def on_x86_host(machine):
     if not machine.is_host or machine.arch != "x86_64":
         pytest.skip("it needs an x86-64 host, and programs of that kind")
+
+
+@pytest.fixture
+def without_bpf(compile_program, on_x86_host):
+    """The words that run a command with BPF forbidden."""
+    return [compile_program("attach/forbid.c"), "bpf", errno.EPERM]
 
 
 @pytest.fixture

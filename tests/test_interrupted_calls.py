@@ -1,6 +1,5 @@
 """A system call that tracing interrupts returns what it would have returned untraced."""
 
-import errno
 import re
 import signal
 
@@ -48,11 +47,6 @@ def test_attaching_does_not_shorten_a_transfer(ctl, many_parts, call):
     target.finish().succeeded()
 
 
-@pytest.fixture
-def without_bpf(compile_program, on_x86_host):
-    return [compile_program("attach/forbid.c"), "bpf", errno.EPERM]
-
-
 def count_failures(ctl, compile_program, wrapper, children, signals, *options):
     command = [compile_program("tracing/diverted.c"), children, signals]
     words = ["break", "main", "--engine", "ptrace", *options, "--", *command]
@@ -76,17 +70,6 @@ def test_user_only_follows_calls_while_a_diversion_is_likely(
     """The last case's signals outlast the time for which a child makes us follow calls anyway."""
     failures = count_failures(ctl, compile_program, without_bpf, children, signals, "--user-only")
     assert failures <= most
-
-
-@pytest.mark.parametrize("call", ["epoll", "recvmsg"])
-def test_a_busy_thread_is_followed_again_once_it_is_idle(ctl, compile_program, on_x86_host, call):
-    ctl.json(
-        *WAYS_TO_TRACE["forks"],
-        "--user-only",
-        "--",
-        compile_program("tracing/busy_then_idle.c"),
-        call
-    )
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,9 @@ def test_the_kernel_prefers_one_thread(ctl, program, kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("way", WAYS_TO_TRACE)
-def test_no_other_thread_takes_the_signal(ctl, program, way, kind):
+def test_no_other_thread_takes_the_signal(ctl, machine, program, way, kind):
+    if "ptrace" in WAYS_TO_TRACE[way] and not machine.has_slots:
+        pytest.skip("this machine has no slots")
     ctl.json(*WAYS_TO_TRACE[way], "--", program, kind)
 
 

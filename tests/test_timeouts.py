@@ -1,5 +1,7 @@
 """Attaching and detaching neither start a system call's timeout again nor end it early."""
 
+import signal
+import struct
 import time
 
 import pytest
@@ -22,13 +24,29 @@ class Waiter:
             time.sleep(0.01)
         return int(words[4], 16)
 
+    def signal_timeout_in_use(self):
+        """The same for sigtimedwait, on x86-64."""
+        path = f"/proc/{self.pid}/task/{self.tid}/syscall"
+        while (words := self.ctl.machine.read(path).split())[0] != "128":
+            time.sleep(0.01)
+        with open(f"/proc/{self.pid}/mem", "rb", buffering=0) as memory:
+            memory.seek(int(words[3], 16))
+            seconds, nanoseconds = struct.unpack("qq", memory.read(16))
+        return seconds * 1e3 + nanoseconds / 1e6
+
+    def wake(self):
+        """Sends the thread a signal that it ignores."""
+        self.ctl.spawn("sh", "-c", f"kill -WINCH {self.tid}").finish().succeeded()
+
     def elapsed(self):
         self.target.go()
         return float(self.target.read_until("now").split()[1])
 
 
 @pytest.fixture
-def waiter(ctl, compile_program):
+def waiter(ctl, machine, compile_program):
+    if not machine.has_slots:
+        pytest.skip("this machine has no slots")
     program = compile_program("tracing/timed_wait.c", "-D_GNU_SOURCE")
     return lambda call, timeout: Waiter(ctl, program, call, timeout)
 
@@ -46,6 +64,42 @@ def long_wait(machine, waiter):
 def test_a_wait_goes_on_with_the_time_that_is_left(ctl, long_wait, engine):
     ctl.json(*TRACE, "--engine", engine, "-p", long_wait.pid)
     assert 150 <= LONG - long_wait.timeout_in_use() <= long_wait.elapsed()
+
+
+def test_so_does_a_wait_whose_timeout_lies_in_memory(ctl, waiter, on_x86_host):
+    thread = waiter("signal", LONG)
+    assert thread.signal_timeout_in_use() == LONG
+    ctl.json(*TRACE, "-p", thread.pid)
+    assert 150 <= LONG - thread.signal_timeout_in_use() <= thread.elapsed()
+
+
+@pytest.mark.parametrize("call", ["epoll", "busy"])
+def test_an_ignored_signal_does_not_start_it_again(ctl, waiter, on_x86_host, call):
+    """The call begins before the attach, or without a stop. Tracing another process passes time."""
+    thread, other = waiter(call, LONG), waiter("epoll", LONG)
+    watcher = ctl.spawn(ctl.program, "watch", "watched", "--json", "--forks", "-p", thread.pid)
+    watcher.await_event("armed")
+    if call == "busy":
+        thread.target.go()
+    assert thread.timeout_in_use() == LONG
+    ctl.json(*TRACE, "--duration", "0.6", "-p", other.pid)
+    thread.wake()
+    watcher.signal(signal.SIGINT)
+    watcher.finish()
+    assert 550 <= LONG - thread.timeout_in_use() <= thread.elapsed()
+
+
+@pytest.mark.parametrize("call", ["epoll", "signal", "socket", "io_uring"])
+def test_frequent_ignored_signals_do_not_put_it_off(ctl, waiter, on_host, call):
+    thread = waiter(call, 1000)
+    watcher = ctl.spawn(ctl.program, "watch", "watched", "--json", "--forks", "-p", thread.pid)
+    watcher.await_event("armed")
+    ctl.spawn("sh", "-c", f"while kill -WINCH {thread.tid}; do sleep 0.1; done")
+    waited = thread.target.read_until("waited").split()[1]
+    if waited == "for":
+        pytest.skip("io_uring is not allowed here")
+    assert float(waited) >= 1000
+    watcher.signal(signal.SIGINT)
 
 
 def test_the_time_before_the_attach_counts(ctl, waiter, long_wait):

@@ -1,6 +1,5 @@
 """`--user-only`: system calls cost no stops, and a change by the kernel is still told."""
 
-import errno
 import os
 import re
 
@@ -130,14 +129,16 @@ def test_one_notice_names_the_option(ctl, traced, program):
     "has_bpf, options, stops",
     [(True, [], False), (False, [], True), (False, ["--user-only"], False)],
 )
-def test_a_threaded_programs_calls_stop_only_without_bpf(
-    ctl, compile_program, program, with_perf, has_bpf, options, stops
+@pytest.mark.parametrize("threads", [0, 1])
+def test_calls_stop_for_a_breakpoint_only_without_bpf(
+    ctl, without_bpf, program, with_perf, has_bpf, options, stops, threads
 ):
     if has_bpf and os.geteuid():
         pytest.skip("BPF needs root")
-    wrapper = [compile_program("attach/forbid.c"), "bpf", errno.EPERM] * (not has_bpf)
-    words = ["break", "main", "--json", "--engine", "ptrace", *options, "--", program, "thread"]
-    watcher = ctl.spawn(*wrapper, ctl.program, *words, *["poll"] * stops, "calls")
+    wrapper = without_bpf * (not has_bpf)
+    words = ["break", "main", "--json", "--engine", "ptrace", *options, "--", program]
+    actions = ["thread"] * threads + ["poll"] * stops + ["calls"]
+    watcher = ctl.spawn(*wrapper, ctl.program, *words, *actions)
     if stops:
         assert "--user-only" in watcher.await_event("notice")["message"]
         watcher.go()

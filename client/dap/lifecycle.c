@@ -239,6 +239,7 @@ static struct error *begin(struct adapter *adapter)
     struct seize_request seize = signals_of_interest();
 
     seize.execs = true;
+    seize.user_only = is_set(adapter, "userOnly");
     TRY(sources_check_map(adapter->configuration));
     TRY(open_session(adapter));
     TRY(adapter->is_attached ? attach(adapter) : launch(adapter));

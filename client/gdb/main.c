@@ -18,6 +18,7 @@ enum {
     KEY_SOCKET,
     KEY_LOG,
     KEY_QUIET,
+    KEY_USER_ONLY,
     KEY_DISABLE,
     KEY_RANDOM,
     KEY_NOT_RANDOM,
@@ -45,6 +46,8 @@ static const struct argp_option option_list[] = {
     {"no-startup-with-shell", KEY_IGNORED, .flags = OPTION_HIDDEN},
     {"quiet", KEY_QUIET,
      .doc = "Do not print the listening address, or when programs start and end"},
+    {"user-only", KEY_USER_ONLY,
+     .doc = "Do not stop at system calls, though the program may then notice debugd"},
     {"remote-debug", KEY_LOG, .doc = "Print each packet on standard error"},
     {"debug", KEY_LOG, "WHAT", .flags = OPTION_ARG_OPTIONAL | OPTION_HIDDEN},
     {"disable-packet", KEY_DISABLE, "LIST",
@@ -101,6 +104,7 @@ static error_t take_option(int key, char *argument, struct argp_state *state)
     options->is_once |= key == KEY_ONCE;
     options->is_logged |= key == KEY_LOG;
     options->server->is_quiet |= key == KEY_QUIET;
+    options->server->is_user_only |= key == KEY_USER_ONLY;
     if (key == KEY_RANDOM || key == KEY_NOT_RANDOM)
         options->server->startup.keeps_randomization = key == KEY_RANDOM;
     else if (key == KEY_SOCKET)

@@ -247,8 +247,11 @@ static struct error *seize(const struct server *server, struct inferior *inferio
 {
     const struct debugger *debugger = &server->debugger;
     int signals[NSIG];
-    struct seize_request request = {
-        .signals = signals, .forks = debugger->knows_forks, .execs = true, .is_raw = true};
+    struct seize_request request = {.signals = signals,
+                                    .forks = debugger->knows_forks,
+                                    .execs = true,
+                                    .is_raw = true,
+                                    .user_only = server->is_user_only};
 
     if (inferior->is_seized && !memcmp(inferior->passed, debugger->passed, sizeof inferior->passed))
         return NULL;

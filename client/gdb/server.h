@@ -48,7 +48,8 @@ struct server {
     struct startup startup;
     struct debugger debugger;
     bool disabled[OPTIONAL_PACKET_COUNT];
-    bool is_quiet; /* --quiet: server_announce prints nothing */
+    bool is_user_only; /* see Seize's userOnly */
+    bool is_quiet;     /* --quiet: server_announce prints nothing */
     bool is_done;
 
     struct inferior *inferiors;

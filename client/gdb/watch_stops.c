@@ -34,8 +34,8 @@ static bool is_wanted(const struct z_point *point, const struct process *process
            (point->key.type == POINT_ACCESS || !only_writes);
 }
 
-/* Reports the kernel's first write as text. Stopping at such writes would cost two more ptrace
- * stops at every system call. */
+/* Reports the kernel's first write as text. On the bpf engine, stopping at such writes would cost
+ * two ptrace stops at every system call. */
 static void report_kernel_write(UT_string *console, struct z_point *point, const struct arch *arch,
                                 const struct hit_event *record)
 {

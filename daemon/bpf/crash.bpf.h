@@ -151,16 +151,23 @@ static long match_namespace(uint32_t level, struct pid_search *search)
     return search->found != 0;
 }
 
-/* The process's id in the broker's pid namespace, or 0 if it has none there. */
-ALWAYS_INLINE int32_t own_pid(const struct task_struct *task)
+/* The thread's id in the broker's pid namespace, or 0 if it has none there. */
+ALWAYS_INLINE int32_t own_number(const struct task_struct *task)
 {
     if (!settings.pid_namespace)
-        return BPF_CORE_READ(task, tgid);
+        return BPF_CORE_READ(task, pid);
 
-    const struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
+    const struct pid *pid = BPF_CORE_READ(task, thread_pid);
     struct pid_search search = {.pid = pid};
     bpf_loop(bounded(BPF_CORE_READ(pid, level) + 1, PID_LEVELS_MAX), match_namespace, &search, 0);
     return search.found;
+}
+
+/* The same for its process. */
+ALWAYS_INLINE int32_t own_pid(const struct task_struct *task)
+{
+    return settings.pid_namespace ? own_number(BPF_CORE_READ(task, group_leader))
+                                  : BPF_CORE_READ(task, tgid);
 }
 
 ALWAYS_INLINE uint32_t first_subscriber_for(struct slot_owner owner, uint32_t index)

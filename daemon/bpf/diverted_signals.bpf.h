@@ -17,17 +17,8 @@ enum {
     SIGNAL_COUNT = 64,
     IGNORED_BY_DEFAULT =
         1 << SIGNAL_CHILD | 1 << SIGNAL_CONTINUE | 1 << SIGNAL_URGENT | 1 << SIGNAL_WINDOW,
-    HANDLER_IGNORE = 1,      /* SIG_IGN */
-    RESULT_INTERRUPTED = -4, /* -EINTR */
+    HANDLER_IGNORE = 1, /* SIG_IGN */
 };
-
-/* Each thread's copy of its process's `ignored_signals`, from its last look at that. */
-struct {
-    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-    __type(key, int);
-    __type(value, uint32_t);
-} seen_signals SEC(".maps");
 
 ALWAYS_INLINE struct traced_process *find_traced_process(const struct task_struct *task)
 {
@@ -96,36 +87,25 @@ int on_signal_sent(const uint64_t *arguments)
     return 0;
 }
 
-/* The broker attaches this to the tracepoint sys_exit, whose second argument is the result. A call
- * that a signal ends has failed with EINTR, or has returned a short count.
+/* Call when a system call returns. `seen` is the thread's copy of the process's `ignored_signals`.
  *
  * The kernel wakes the thread before it runs on_signal_sent, but under a lock that taking the
  * signal needs too. So the signal is either still in the queue, or has been counted by the time
  * that the queue has been read. */
-SEC("raw_tp")
-int on_traced_call_exit(const int64_t *arguments)
+ALWAYS_INLINE void stop_if_woken_by_ignored_signal(const struct task_struct *task,
+                                                   const struct traced_process *process,
+                                                   uint32_t *seen)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-
-    if (!task->ptrace || (arguments[1] <= 0 && arguments[1] != RESULT_INTERRUPTED))
-        return 0;
-
-    const struct traced_process *process = find_traced_process(task);
-    if (!process)
-        return 0;
-
     uint64_t queued = task->signal->shared_pending.signal.sig[0] & ~task->blocked.sig[0];
-    uint32_t *seen =
-        bpf_task_storage_get(&seen_signals, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    barrier();
     const uint32_t count = process->ignored_signals;
 
     /* A thread that stopped for a signal with a handler could take it from the woken one. */
     if (queued)
         bpf_loop(SIGNAL_COUNT, keep_if_ignored, &queued, 0);
-    if (!queued && count == (seen ? *seen : 0))
-        return 0;
-    if (seen)
-        *seen = count;
+    if (!queued && count == *seen)
+        return;
+    *seen = count;
 
     /* Only a signal that the thread lets through can have woken it. A debugger tells its user of
      * any but those that are ignored by default, so the others are a last resort. */
@@ -134,5 +114,4 @@ int on_traced_call_exit(const int64_t *arguments)
     uint64_t quiet = IGNORED_BY_DEFAULT >> 1 & unblocked;
     if (causes && bpf_loop(SIGNAL_COUNT + 1, send_if_ignored, &quiet, 0) > SIGNAL_COUNT)
         bpf_loop(SIGNAL_COUNT, send_if_ignored, &(uint64_t){causes}, 0);
-    return 0;
 }

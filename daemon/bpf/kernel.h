@@ -127,7 +127,12 @@ struct bpf_tramp_run_ctx {
     void *saved_run_ctx;
 };
 
+struct thread_info {
+    unsigned long syscall_work;
+};
+
 struct task_struct {
+    struct thread_info thread_info;
     int pid, tgid, pagefault_disabled;
     unsigned int ptrace, flags;
     unsigned int __state; // NOLINT: the kernel's name

@@ -4,10 +4,10 @@
  * value of a page that has just been brought in. */
 #include "daemon/bpf/after_call.bpf.h"
 #include "daemon/bpf/crash.bpf.h"
-#include "daemon/bpf/diverted_signals.bpf.h"
 #include "daemon/bpf/kernel_copy.bpf.h"
 #include "daemon/bpf/kernel_memory.bpf.h"
 #include "daemon/bpf/own_reads.bpf.h"
+#include "daemon/bpf/traced_calls.bpf.h"
 
 enum { USER_MODE = 3, I386_DATA_SEGMENT = 0x2b, RESULT_DURING_CALL = -38 /* -ENOSYS */ };
 

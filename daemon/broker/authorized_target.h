@@ -14,7 +14,7 @@ struct authorized_target {
     uid_t client;
     int pidfd, dir;
     bool may_be_stopped;
-    bool is_in_traced_processes; /* see dispatch_add_traced_process */
+    uint64_t followed_since; /* the time of dispatch_add_traced_process, or 0 */
     struct quota_usage descriptors;
     /* The code that serves requests opens and frees these three. */
     struct ring_events *mapping_events, *sample_events;

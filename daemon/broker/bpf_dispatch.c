@@ -39,7 +39,7 @@ struct bpf_dispatch {
 
     /* The hooks on calls have a lock of their own, since the main thread must not await a load. */
     pthread_mutex_t hooking;
-    struct hooks call_hooks, diversion_hooks;
+    struct hooks call_hooks, traced_call_hooks;
     int linger_timer;
 
     pthread_mutex_t lock; /* guards what follows */
@@ -74,7 +74,7 @@ void dispatch_free(struct bpf_dispatch *dispatch)
     }
     cleanup_close(&dispatch->linger_timer);
     fd_list_close(&dispatch->call_hooks.links);
-    fd_list_close(&dispatch->diversion_hooks.links);
+    fd_list_close(&dispatch->traced_call_hooks.links);
     fd_list_close(&dispatch->signal_hook);
     for (size_t i = 0; i < BPF_ENTRY_COUNT; i++)
         fd_list_close(&dispatch->programs[i]);
@@ -442,10 +442,11 @@ void dispatch_unhook_calls(struct bpf_dispatch *dispatch)
 
 struct error *dispatch_add_traced_process(struct bpf_dispatch *dispatch, pid_t pid)
 {
-    struct hooks *hooks = &dispatch->diversion_hooks;
-    int on_signal, on_exit;
+    struct hooks *hooks = &dispatch->traced_call_hooks;
+    int on_signal, on_entry, on_exit;
 
     TRY(dispatch_program(dispatch, BPF_ON_SIGNAL_SENT, &on_signal));
+    TRY(dispatch_program(dispatch, BPF_BEFORE_TRACED_CALL, &on_entry));
     TRY(dispatch_program(dispatch, BPF_AFTER_TRACED_CALL, &on_exit));
 
     HOLD(&dispatch->hooking);
@@ -453,7 +454,8 @@ struct error *dispatch_add_traced_process(struct bpf_dispatch *dispatch, pid_t p
     if (process->pid)
         return error_new(ERROR_UNAVAILABLE, "another process has that entry of the BPF table");
     if (!hooks->links.count &&
-        (!add_hook(hooks, "signal_generate", on_signal) || !add_hook(hooks, "sys_exit", on_exit)))
+        (!add_hook(hooks, "signal_generate", on_signal) ||
+         !add_hook(hooks, "sys_enter", on_entry) || !add_hook(hooks, "sys_exit", on_exit)))
         return give_up_hooks(hooks);
     hooks->users++;
     process->ignored_kinds = 0;
@@ -466,7 +468,18 @@ void dispatch_remove_traced_process(struct bpf_dispatch *dispatch, pid_t pid)
     HOLD(&dispatch->hooking);
 
     __atomic_store_n(&traced_process_at(dispatch->shared, pid)->pid, 0, __ATOMIC_SEQ_CST);
-    release_hooks(dispatch, &dispatch->diversion_hooks);
+    release_hooks(dispatch, &dispatch->traced_call_hooks);
+}
+
+struct call_start dispatch_find_call_start(const struct bpf_dispatch *dispatch, pid_t pid,
+                                           pid_t tid)
+{
+    const struct interrupted_call call =
+        *(const volatile struct interrupted_call *)interrupted_call_at(dispatch->shared, tid);
+
+    return call.check == check_of_call(call, pid, tid)
+               ? (struct call_start){call.entry_time, call.control_size}
+               : (struct call_start){0};
 }
 
 static void remove_unused_call_hooks(void *context)
@@ -477,8 +490,8 @@ static void remove_unused_call_hooks(void *context)
 
     if (is_due && !dispatch->call_hooks.users)
         fd_list_close(&dispatch->call_hooks.links);
-    if (is_due && !dispatch->diversion_hooks.users)
-        fd_list_close(&dispatch->diversion_hooks.links);
+    if (is_due && !dispatch->traced_call_hooks.users)
+        fd_list_close(&dispatch->traced_call_hooks.links);
 }
 
 struct source *dispatch_add_timer(struct bpf_dispatch *dispatch, struct event_base *loop)

@@ -6,6 +6,7 @@
 
 #include "daemon/broker/bpf_loader.h"
 #include "daemon/broker/quota.h"
+#include "daemon/ipc/broker_request.h"
 #include "daemon/ipc/loop.h"
 #include "daemon/ipc/shared_maps.h"
 
@@ -77,10 +78,13 @@ uint64_t dispatch_foreign_traps(const struct bpf_dispatch *dispatch, uint32_t in
  */
 MUST_USE struct error *dispatch_hook_calls(struct bpf_dispatch *dispatch);
 void dispatch_unhook_calls(struct bpf_dispatch *dispatch);
-/* Has the BPF program stop each thread of a traced process whose call an ignored signal may have
- * ended, until the process is removed again. This needs no bpf_client, and has hooks of its own. */
+/* Has the BPF program follow the system calls of a traced process, until the process is removed
+ * again. This needs no bpf_client, and has hooks of its own. */
 MUST_USE struct error *dispatch_add_traced_process(struct bpf_dispatch *dispatch, pid_t pid);
 void dispatch_remove_traced_process(struct bpf_dispatch *dispatch, pid_t pid);
+/* For the latest call of that process's thread that may have been ended early; zero if unknown. */
+struct call_start dispatch_find_call_start(const struct bpf_dispatch *dispatch, pid_t pid,
+                                           pid_t tid);
 /* The loop removes the hooks a moment after their last use. The caller frees the source. */
 struct source *dispatch_add_timer(struct bpf_dispatch *dispatch, struct event_base *loop);
 

@@ -41,17 +41,18 @@ static const struct port ports[] = {
     {&arch_arm64, arm64_bpf__elf_bytes, "6.4"},
 };
 
-static const char *const entry_names[BPF_ENTRY_COUNT] = {[BPF_ON_SLOT] = "on_slot",
-                                                         [BPF_ON_THREAD_QUERY] = "on_thread_query",
-                                                         [BPF_ON_OWNER_QUERY] = "on_owner_query",
-                                                         [BPF_ON_CALL_QUERY] = "on_call_query",
-                                                         [BPF_AFTER_CALL] = "on_call_exit",
-                                                         [BPF_ON_SIGNAL] = "on_signal",
-                                                         [BPF_ON_UPROBE] = "on_uprobe",
-                                                         [BPF_ON_PEEK] = "on_peek",
-                                                         [BPF_ON_SIGNAL_SENT] = "on_signal_sent",
-                                                         [BPF_AFTER_TRACED_CALL] =
-                                                             "on_traced_call_exit"};
+static const char *const entry_names[BPF_ENTRY_COUNT] = {
+    [BPF_ON_SLOT] = "on_slot",
+    [BPF_ON_THREAD_QUERY] = "on_thread_query",
+    [BPF_ON_OWNER_QUERY] = "on_owner_query",
+    [BPF_ON_CALL_QUERY] = "on_call_query",
+    [BPF_AFTER_CALL] = "on_call_exit",
+    [BPF_ON_SIGNAL] = "on_signal",
+    [BPF_ON_UPROBE] = "on_uprobe",
+    [BPF_ON_PEEK] = "on_peek",
+    [BPF_ON_SIGNAL_SENT] = "on_signal_sent",
+    [BPF_BEFORE_TRACED_CALL] = "on_traced_call_entry",
+    [BPF_AFTER_TRACED_CALL] = "on_traced_call_exit"};
 
 DEFINE_CLEANUP(struct bpf_object *, bpf_object__close)
 

@@ -26,12 +26,13 @@ enum bpf_entry {
     BPF_ON_UPROBE,
     BPF_ON_PEEK,
     BPF_ON_SIGNAL_SENT,
+    BPF_BEFORE_TRACED_CALL,
     BPF_AFTER_TRACED_CALL,
     BPF_ENTRY_COUNT
 };
 
 /* `programs[entry]` gets the program, and then the links that keep its helpers on kernel functions.
  * The entries before BPF_ON_UPROBE are loaded together, since each load has to read the kernel's
- * BTF. So are the last two. */
+ * BTF. So are the last three. */
 MUST_USE struct error *bpf_loader_load(enum bpf_entry entry, const struct bpf_maps *maps,
                                        struct fd_list programs[BPF_ENTRY_COUNT]);

@@ -73,9 +73,9 @@ static inline bool probe_covers(const struct probe *probe, const struct thread *
     return !probe->tid || probe->tid == thread->tid;
 }
 
-/* False for a debugger's probe, which does without the kernel's writes so that system calls need
- * not stop. */
-static inline bool probe_wants_kernel_writes(const struct probe *probe)
+/* False for a debugger's own watchpoint, which asks only for what the process's threads and their
+ * calls do. */
+static inline bool probe_looks_for_other_writers(const struct probe *probe)
 {
     return probe->state->size && (probe->stops_after_calls || probe->is_user_only ||
                                   !(probe->state->flags & PROBE_STOPS));

@@ -19,10 +19,10 @@ enum broker_operation {
     BROKER_REMOVE,        /* ends the watch, of any client, that is listed with the id `address` */
 
     /* These name an admitted process. */
-    BROKER_FORGET,   /* the worker has detached and restored it */
-    BROKER_MAY_STOP, /* if the worker dies, continue it */
-    /* Has BPF stop threads that a diverted signal wakes; if `flags` is 0, it no longer does. */
-    BROKER_CATCH_DIVERSIONS,
+    BROKER_FORGET,          /* the worker has detached and restored it */
+    BROKER_MAY_STOP,        /* if the worker dies, continue it */
+    BROKER_FOLLOW_CALLS,    /* BPF follows its system calls; if `flags` is 0, it no longer does */
+    BROKER_CALL_START,      /* replies with the start of thread `tid`'s interrupted call */
     BROKER_FOLLOW_MAPPINGS, /* follow its mappings; replies with the number of rings */
     BROKER_MAPPING_RING,    /* replies with ring number `index`, and whether it sees every thread */
     BROKER_ARM,             /* slots for BPF probe `index`; replies with enum sharing */
@@ -84,6 +84,12 @@ struct broker_request {
     char label[LABEL_SIZE];
 };
 
+/* What BPF has kept from the entry of a traced thread's system call. */
+struct call_start {
+    uint64_t time;         /* 0 if the entry was not seen */
+    uint64_t control_size; /* of a recvmsg with MSG_WAITALL */
+};
+
 struct broker_reply {
     uint64_t value;
     uint16_t failed, passed; /* how many descriptors were sent */
@@ -91,6 +97,7 @@ struct broker_reply {
     union {
         char text[496];
         uint8_t bytes[VALUE_MAX];
+        struct call_start call_start;
     };
 };
 

@@ -21,6 +21,7 @@ enum {
     BPF_ADDRESS_SPACE_COUNTS = 64,
     BPF_CALL_EXITS = 1 << 11,
     BPF_TRACED_PROCESSES = 1 << 12,
+    BPF_INTERRUPTED_CALLS = 1 << 11,
     BPF_SPARE_SCRATCHES = 4, /* beyond one for each CPU, for programs that can be preempted */
 };
 
@@ -106,12 +107,23 @@ struct call_exit {
     uint64_t last_trap, check;
 };
 
-/* A process for which the program catches diverted signals: see diverted_signals.bpf.h. */
+/* A process whose system calls the program follows for its tracer: see traced_calls.bpf.h. */
 struct traced_process {
     int32_t pid;              /* in the broker's pid namespace; 0 if the entry is free */
     uint32_t ignored_signals; /* how many the kernel has queued for it */
     uint64_t ignored_kinds;   /* a bit for each of their numbers */
 };
+
+/* The latest call of one of its threads that a signal or a stop may have ended early. */
+struct interrupted_call {
+    uint64_t entry_time, control_size;
+    uint64_t check; /* shows an entry that is another thread's, or half written */
+};
+
+ALWAYS_INLINE uint64_t check_of_call(struct interrupted_call call, int32_t pid, int32_t tid)
+{
+    return call.entry_time ^ call.control_size ^ ((uint64_t)pid << 32 | (uint32_t)tid);
+}
 
 /* Says who gets the traps of each slot. Only the broker and the BPF program write it. Index 0 is
  * never used, and ends a list. */
@@ -126,12 +138,19 @@ struct bpf_dispatch_table {
     struct bpf_slot slots[BPF_SUBSCRIBERS_MAX];
     struct bpf_subscriber subscribers[BPF_SUBSCRIBERS_MAX];
     struct traced_process traced_processes[BPF_TRACED_PROCESSES];
+    struct interrupted_call interrupted_calls[BPF_INTERRUPTED_CALLS];
 };
 
 ALWAYS_INLINE struct traced_process *traced_process_at(struct bpf_dispatch_table *table,
                                                        int32_t pid)
 {
     return &table->traced_processes[(uint32_t)pid % BPF_TRACED_PROCESSES];
+}
+
+ALWAYS_INLINE struct interrupted_call *interrupted_call_at(struct bpf_dispatch_table *table,
+                                                           int32_t tid)
+{
+    return &table->interrupted_calls[(uint32_t)tid % BPF_INTERRUPTED_CALLS];
 }
 
 /* The number of no helper. The loader turns a call of it in on_slot into one of the kernel function

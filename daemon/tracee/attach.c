@@ -38,7 +38,8 @@ static struct error *refusal(const struct tracee *tracee, long tracer)
                      tracee->pid, shown, tracer);
 }
 
-static struct error *seize_thread(struct tracee *tracee, pid_t tid)
+/* `*is_ours` stays false if the thread has ended. */
+static struct error *become_tracer(const struct tracee *tracee, pid_t tid, bool *is_ours)
 {
     if (ptrace(PTRACE_SEIZE, tid, 0, TRACE_OPTIONS)) {
         AUTO_FREE char *status = xasprintf("task/%d/status", tid);
@@ -57,14 +58,28 @@ static struct error *seize_thread(struct tracee *tracee, pid_t tid)
         ptrace(PTRACE_DETACH, tid, 0, 0);
         return NULL;
     }
+    *is_ours = true;
+    return NULL;
+}
+
+static struct error *seize_thread(struct tracee *tracee, pid_t tid)
+{
     struct thread *thread = tracer_add_thread(tracee, tid);
-    /* Others rely on the main thread being the first. */
-    if (tid == tracee->pid) {
+    bool is_ours = false;
+
+    tracee->has_unfollowed_threads = true;
+    /* Once it is traced, an ignored signal can wake it at any moment. */
+    thread_note_sleeping_call(thread);
+
+    struct error *error = become_tracer(tracee, tid, &is_ours);
+    if (!is_ours) {
+        tracer_free_thread(thread);
+    } else if (tid == tracee->pid) {
+        /* Others rely on the main thread being the first. */
         DL_DELETE(tracee->threads, thread);
         DL_PREPEND(tracee->threads, thread);
     }
-    tracee->has_unfollowed_threads = true;
-    return NULL;
+    return error;
 }
 
 /* A listing of /proc/PID/task can miss threads while others come and go, so ours are compared with
@@ -127,12 +142,11 @@ struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, enum freez
                          *ARRAY_DATA(pid_t, sleepers), pid);
 
     struct tracee *tracee = tracee_for(tracer, pid, dir);
-    if (how == FREEZE_BUSY && kernel_forgets_call(tracee->arch))
-        how = FREEZE_CODE;
     /* We can look for a SIGCONT that is already pending only through a stopped thread. */
     if (proc_signals(dir, pid, "ShdPnd") & SIGNAL_BIT(SIGCONT))
         how = FREEZE_ALL;
     tracee->is_detaching = tracee->detaches_at_once = false;
+    tracee->bpf_following = FOLLOWING_UNASKED;
     struct error *error = seize_threads(tracee, how);
     if (error)
         tracee_release(tracee, false);

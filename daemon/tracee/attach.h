@@ -3,7 +3,8 @@
 
 #include "daemon/tracee/freeze.h"
 
-/* Traces every thread of the process, and leaves them stopped as `how` says. `dir` is its /proc
+/* Traces every thread of the process, and leaves them stopped as `how` says, which is not
+ * FREEZE_BUSY: a sleeping thread's call can be followed only after a stop. `dir` is its /proc
  * directory, which is copied. The tracer owns the result. A failure leaves the process running. */
 MUST_USE struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, enum freeze how,
                                     struct tracee **tracee);

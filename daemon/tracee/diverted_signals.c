@@ -55,16 +55,11 @@ void diversion_note_fork(struct thread *parent)
     diversion->until = clock_now() + CHILD_LIFETIME;
 }
 
-bool diversion_is_possible(const struct tracee *tracee)
-{
-    return tracee->threads && tracee->threads->next && tracee->catching != CATCHING_GRANTED;
-}
-
 bool diversion_is_likely(const struct tracee *tracee)
 {
     const struct diversion *diversion = &tracee->diversion;
     const uint64_t until = MAX(diversion->children ? diversion->until : 0, diversion->flood_until);
 
-    return diversion_is_possible(tracee) &&
+    return tracee->threads && tracee->threads->next && tracee->bpf_following != FOLLOWING_GRANTED &&
            (diversion->has_happened || (until && clock_now() < until));
 }

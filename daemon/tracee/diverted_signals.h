@@ -12,8 +12,6 @@
 void diversion_note_signal(struct thread *thread);
 void diversion_note_fork(struct thread *parent);
 
-/* Whether the process has several threads, and BPF does not catch the woken one. */
-bool diversion_is_possible(const struct tracee *tracee);
-/* The same, and a signal has been diverted in this program before or an ignored one may soon come.
- */
+/* Whether BPF would not catch a woken thread, although a signal has been diverted in this program
+ * before or an ignored one may soon come. */
 bool diversion_is_likely(const struct tracee *tracee);

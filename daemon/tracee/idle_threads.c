@@ -39,7 +39,8 @@ uint64_t idle_threads_interrupt(const struct tracer *tracer)
     bool needs_another_look = false;
 
     for (struct thread *thread = tracer->threads; thread; thread = thread->hh.next) {
-        if (!thread->skips_calls || thread->state != THREAD_RUNNING || thread->interrupted)
+        if (!thread->skips_calls || thread->tracee->bpf_following == FOLLOWING_GRANTED ||
+            thread->state != THREAD_RUNNING || thread->interrupted)
             continue;
         if (is_idle(thread))
             thread_interrupt(thread);

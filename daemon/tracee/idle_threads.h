@@ -11,6 +11,6 @@
 /* A thread is idle if two looks that are this far apart find it in the same wait. */
 #define IDLE_LOOK_INTERVAL (25 * MILLISECOND)
 
-/* Looks at each thread that skips its calls, and interrupts those that are idle. Returns the ns
- * until the next look, or 0 if no thread needs one. */
+/* Looks at each thread whose calls neither we nor BPF follow, and interrupts those that are idle.
+ * Returns the ns until the next look, or 0 if no thread needs one. */
 uint64_t idle_threads_interrupt(const struct tracer *tracer);

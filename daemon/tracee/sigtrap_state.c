@@ -8,13 +8,6 @@
 #include "daemon/tracee/inject.h"
 #include "daemon/tracee/sigtrap_tracking.h"
 
-void sigtrap_expect(struct tracee *tracee)
-{
-    if (!tracee->overrides_job_control ||
-        (!tracee->sigtrap_state.is_known && tracee->threads && sigtrap_is_special(tracee->threads)))
-        tracee_freeze(tracee, FREEZE_CODE);
-}
-
 /* An injection needs to know of an interrupted call, and we know of none here. So only a stop that
  * cannot have interrupted one will do. */
 static bool can_make_calls(struct thread *thread)

@@ -5,9 +5,6 @@
 
 #include "daemon/tracee/thread/tracee.h"
 
-/* Call before the first trap is set in a process that is not frozen. Stops its threads, so that
- * their masks and the action can be read first. */
-void sigtrap_expect(struct tracee *tracee);
 /* Call before resuming a thread that may run into a trap of ours. Saves the action, and restores
  * what the last trap has reset. False if that has brought stops to handle first. */
 bool sigtrap_restore(struct thread *thread);

@@ -16,12 +16,20 @@ bool sigtrap_is_special(const struct thread *thread)
     return (stat_field(stat, STAT_IGNORED) | stat_field(stat, STAT_CAUGHT)) & SIGNAL_BIT(SIGTRAP);
 }
 
+bool call_sets_sigtrap(const struct arch *arch, const struct system_call *call)
+{
+    return (int)call->arguments[0] == SIGTRAP && call->arguments[1] &&
+           strstr(call_name(arch, call), "sigaction");
+}
+
 bool sigtrap_was_set(const struct thread *thread)
 {
-    const struct system_call *call = &thread->call;
+    return thread_is_leaving_call(thread) && call_sets_sigtrap(thread->tracee->arch, &thread->call);
+}
 
-    return thread_is_leaving_call(thread) && (int)call->arguments[0] == SIGTRAP &&
-           call->arguments[1] && strstr(call_name(thread->tracee->arch, call), "sigaction");
+void sigtrap_forget_action(struct tracee *tracee)
+{
+    tracee->sigtrap_state.is_known = tracee->sigtrap_state.is_special = false;
 }
 
 void sigtrap_note_stop(struct thread *thread)
@@ -35,18 +43,26 @@ void sigtrap_note_stop(struct thread *thread)
     }
     if (sigtrap_was_set(thread) ||
         (thread->signal == SIGTRAP && thread->tracee->overrides_job_control))
-        action->is_known = action->is_special = false;
+        sigtrap_forget_action(thread->tracee);
+}
+
+static bool blocks_other_faults(uint64_t mask)
+{
+    return !(FAULT_SIGNALS & ~(mask | SIGNAL_BIT(SIGTRAP)));
 }
 
 bool sigtrap_is_blocked_with_rest(const struct thread *thread)
 {
-    return !(FAULT_SIGNALS & ~(thread_signal_mask(thread) | SIGNAL_BIT(SIGTRAP)));
+    return blocks_other_faults(thread_signal_mask(thread));
 }
 
 bool sigtrap_is_in_use(const struct thread *thread)
 {
-    return thread->tracee->sigtrap_state.is_special ||
-           (thread->blocks_traps && !sigtrap_is_blocked_with_rest(thread));
+    if (thread->tracee->sigtrap_state.is_special)
+        return true;
+
+    const uint64_t mask = thread_signal_mask(thread);
+    return blocks_other_faults(mask) != !!(mask & SIGNAL_BIT(SIGTRAP));
 }
 
 /* A signal can be pending only once, so the trap has queued none of its own. If calls were

@@ -6,14 +6,18 @@
 
 /* Whether SIGTRAP has a handler or is ignored at this moment. */
 bool sigtrap_is_special(const struct thread *thread);
-/* Whether the thread is leaving a sigaction call that sets the action for SIGTRAP. */
+/* Whether it is a sigaction call that sets the action for SIGTRAP. */
+bool call_sets_sigtrap(const struct arch *arch, const struct system_call *call);
+/* Whether the thread is leaving such a call. */
 bool sigtrap_was_set(const struct thread *thread);
+void sigtrap_forget_action(struct tracee *tracee);
 /* Call at each stop of the thread, once the stop has been classified. */
 void sigtrap_note_stop(struct thread *thread);
 /* Whether the thread blocks the other signals of faults, as after sigfillset. Such a mask has had
  * SIGTRAP in it too. */
 bool sigtrap_is_blocked_with_rest(const struct thread *thread);
-/* Whether the program has a special action for SIGTRAP, or the thread blocks it in particular. */
+/* Whether the program has a special action for SIGTRAP, or the thread masks it otherwise than the
+ * other signals of faults. */
 bool sigtrap_is_in_use(const struct thread *thread);
 
 /* The program may have a SIGTRAP pending while it blocks that signal. A trap or a step unblocks it,

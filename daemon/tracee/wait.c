@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
+#include "daemon/tracee/bpf_following.h"
 #include "daemon/tracee/diverted_signals.h"
 #include "daemon/tracee/resume.h"
 #include "daemon/tracee/sigcont_tracking.h"
@@ -258,6 +259,8 @@ static void classify_signal(struct thread *thread, int signal)
         kind = STOP_PAUSED;
     tracer_enqueue(thread, kind, signal);
     thread->was_trapped |= signal == SIGTRAP && kind != STOP_SIGNAL;
+    if (kind == STOP_PAUSED)
+        bpf_following_note_stop(thread);
     if (kind != STOP_SIGNAL)
         return;
     thread->signal = signal;

@@ -8,7 +8,7 @@
 /* The events at which the client wants the process to stop, as given to Seize. */
 struct stop_rules {
     bool signals[NSIG];
-    bool forks, execs, is_raw;
+    bool forks, execs, is_raw, is_user_only;
     enum stop_scope fork_scope;
     bool overrides_job_control;
 };

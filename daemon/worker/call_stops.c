@@ -7,6 +7,7 @@
 #include "daemon/engine/engine.h"
 #include "daemon/engine/shared_address_space.h"
 #include "daemon/tracee/diverted_signals.h"
+#include "daemon/worker/attachment.h"
 
 /* A budget holds `calls`, and regains one in each `interval`. */
 struct budget {
@@ -17,6 +18,10 @@ struct budget {
  * thread has a small one too, so that an idle thread stays followed beside a busy one. */
 static const struct budget process_budget = {100, 10 * MILLISECOND},
                            thread_budget = {10, 100 * MILLISECOND};
+
+/* Loading the BPF programs takes about as long as this many stops, and many processes never make
+ * them. */
+enum { STOPS_BEFORE_BPF = 600 };
 
 #define COST "stops at system calls take most of the process's time"
 #define WINDOW (400 * MILLISECOND)
@@ -35,7 +40,8 @@ static bool has_only_user_only_data(const struct target *target)
 {
     for (enum engine_id engine_id = 0; engine_id < ENGINE_ID_COUNT; engine_id++)
         PROBES_FOREACH (probe, target, engine_id)
-            if (!probe->is_user_only && (probe->awaits_mapping || probe_wants_kernel_writes(probe)))
+            if (!probe->is_user_only &&
+                (probe->awaits_mapping || probe_looks_for_other_writers(probe)))
                 return false;
     return true;
 }
@@ -53,46 +59,51 @@ static bool has_call_left(const struct budget *budget, uint64_t *used_until, boo
     return true;
 }
 
-static bool is_user_only(const struct call_stops *stops, const struct target *target)
+static bool is_user_only(const struct attachment *process)
 {
-    return stops->user_only_watches && could_skip_calls(target) && has_only_user_only_data(target);
+    return (process->call_stops.user_only_watches || process->rules.is_user_only) &&
+           could_skip_calls(&process->target) && has_only_user_only_data(&process->target);
 }
 
 /* Whether the calls are followed only as far as the budgets allow. While our traps use SIGTRAP all
- * are followed, except for a debugger, whose breakpoints must not slow the program's calls. */
-static bool has_budget(const struct call_stops *stops, const struct target *target, bool is_wanted)
+ * are followed, except for a debugger, which is in charge of that signal anyway. */
+static bool has_budget(const struct attachment *process, bool is_wanted)
 {
-    return is_user_only(stops, target) || (!is_wanted && (target->tracee->overrides_job_control ||
-                                                          !tracee_has_traps(target->tracee)));
+    const struct tracee *tracee = process->target.tracee;
+
+    return is_user_only(process) ||
+           (!is_wanted && (tracee->overrides_job_control || !tracee_has_traps(tracee)));
 }
 
-static struct error *ask_to_catch_diversions(const struct target *target, bool is_wanted)
+static struct error *ask_bpf_to_follow(const struct target *target, bool is_wanted)
 {
-    const struct broker_request request = {BROKER_CATCH_DIVERSIONS, .flags = is_wanted};
+    const struct broker_request request = {BROKER_FOLLOW_CALLS, .flags = is_wanted};
 
     return target_ask_broker(target, request, NULL, NULL);
 }
 
-/* BPF is asked only now, since its programs take a moment to load and few processes need them.
- * Without it every call is followed. A debugger or --user-only has chosen speed over that, and gets
- * it except while a diversion is likely. */
-static bool must_follow_for_signals(const struct call_stops *stops, const struct target *target)
+/* For a thread that is over its budget. Without BPF, the program could notice a call that goes
+ * unseen. `userOnly` has chosen speed over that, and gets it except while a diversion is likely. */
+static bool may_skip_calls(struct attachment *process, const struct thread *thread)
 {
-    struct tracee *tracee = target->tracee;
+    struct tracee *tracee = process->target.tracee;
+    const bool has_chosen_speed = is_user_only(process);
 
-    if (diversion_is_possible(tracee) && tracee->catching == CATCHING_UNASKED) {
-        AUTO(error_free) struct error *error = ask_to_catch_diversions(target, true);
+    if (tracee->bpf_following == FOLLOWING_UNASKED &&
+        (has_chosen_speed || ++process->call_stops.stops_over_budget > STOPS_BEFORE_BPF) &&
+        thread_may_skip_calls(thread)) {
+        AUTO(error_free) struct error *error = ask_bpf_to_follow(&process->target, true);
 
-        tracee->catching = error ? CATCHING_REFUSED : CATCHING_GRANTED;
+        tracee->bpf_following = error ? FOLLOWING_REFUSED : FOLLOWING_GRANTED;
     }
-    return tracee->overrides_job_control || is_user_only(stops, target)
-               ? diversion_is_likely(tracee)
-               : diversion_is_possible(tracee);
+    return (tracee->bpf_following == FOLLOWING_GRANTED ||
+            (has_chosen_speed && !diversion_is_likely(tracee))) &&
+           thread_may_skip_calls(thread);
 }
 
-void call_stops_end_catching(const struct target *target)
+void call_stops_end_bpf_following(const struct target *target)
 {
-    error_free(ask_to_catch_diversions(target, false));
+    error_free(ask_bpf_to_follow(target, false));
 }
 
 static void mark_probes(const struct target *target, const struct thread *thread)
@@ -129,53 +140,48 @@ static bool call_stops_dominate(struct stop_window *window, pid_t pid, bool is_c
            window->target_cpu_time - past.target_cpu_time < 3 * cpu_time;
 }
 
-static void tell_cost(const struct target *target, const struct thread *thread, bool is_wanted)
+static void tell_cost(const struct attachment *process, const struct thread *thread, bool is_wanted)
 {
+    const struct target *target = &process->target;
     const struct error *refusal = target->host->bpf_refusal;
     const bool is_denied = refusal && refusal->code == ERROR_DENIED;
+    const char *option = !process->rules.overrides_job_control ? "--user-only"
+                         : process->rules.is_raw               ? "`monitor set user-only 1`"
+                                                               : "the setting userOnly";
 
     if (!could_skip_calls(target) || !thread_may_skip_calls(thread) ||
-        (target->tracee->catching == CATCHING_REFUSED && diversion_is_likely(target->tracee)))
-        target_notice(target, COST "; even --user-only needs them here, or %s",
+        (target->tracee->bpf_following == FOLLOWING_REFUSED && is_user_only(process)))
+        target_notice(target, COST "; even %s needs them here, or %s", option,
                       target->uses[BY_PAGES].data ? "calls would fail on the protected pages"
                                                   : "the program could notice debugd");
-    else if (!is_wanted)
-        target_notice(target,
-                      COST ": --user-only spares it those, but an ignored signal may then fail a "
-                           "call with EINTR%s",
-                      is_denied ? "; sudo, or the system daemon, needs no such stops" : "");
     else
-        target_notice(target,
-                      COST
-                      ": --user-only spares it those, but a write by the kernel is then no hit%s",
-                      is_denied ? "; sudo, or the system daemon, shows them with no stop" : "");
+        target_notice(target, COST ": %s spares it those, but %s%s", option,
+                      is_wanted ? "a write by the kernel is then no hit"
+                                : "the program may then notice debugd",
+                      is_denied ? "; sudo, or the system daemon, needs no such stops" : "");
 }
 
-bool call_stops_decide(struct call_stops *stops, struct target *target, struct thread *thread,
-                       bool is_wanted)
+bool call_stops_decide(struct attachment *process, struct thread *thread, bool is_wanted)
 {
+    struct call_stops *stops = &process->call_stops;
+    const struct target *target = &process->target;
     const enum stop_kind kind = thread->stop.kind;
     const bool is_entering = kind == STOP_CALL_ENTRY;
 
     /* An engine still gets the first call's entry, since old values are certain until then. */
-    const bool is_busy = (is_entering || !is_wanted) && has_budget(stops, target, is_wanted) &&
-                         thread_may_skip_calls(thread) &&
-                         !has_call_left(&thread_budget, &thread->budget_used_until, is_entering) &&
-                         !has_call_left(&process_budget, &stops->budget_used_until, is_entering);
-
-    thread->skips_calls = is_busy && !must_follow_for_signals(stops, target);
+    thread->skips_calls = (is_entering || !is_wanted) && has_budget(process, is_wanted) &&
+                          !has_call_left(&thread_budget, &thread->budget_used_until, is_entering) &&
+                          !has_call_left(&process_budget, &stops->budget_used_until, is_entering) &&
+                          may_skip_calls(process, thread);
     if (thread->skips_calls && is_wanted) {
         mark_probes(target, thread);
         SHARERS_FOREACH (sharer, target)
             mark_probes(sharer, thread);
-        return false;
     }
-    if ((is_wanted ||
-         (is_busy && !thread->skips_calls && !target->tracee->overrides_job_control)) &&
-        !stops->has_told_cost &&
+    if (!thread->skips_calls && !stops->has_told_cost &&
         call_stops_dominate(&stops->window, target->pid, is_entering || kind == STOP_CALL_EXIT)) {
         stops->has_told_cost = true;
-        tell_cost(target, thread, is_wanted);
+        tell_cost(process, thread, is_wanted);
     }
-    return is_wanted;
+    return is_wanted && !thread->skips_calls;
 }

@@ -3,11 +3,13 @@
  *
  * Following a call hides the tracing better. For a watch with `userOnly` it also keeps `old`
  * certain, since an x86 slot shows only the new value. So a process has a small budget of calls to
- * follow. A thread that exceeds it runs without such stops until it stops for another reason, or
- * goes idle: see idle_threads.h. */
+ * follow. A thread that exceeds it runs without such stops until it stops for another reason,
+ * provided that BPF follows its calls (see bpf_following.h) or the client has chosen `userOnly`. */
 #pragma once
 
 #include "daemon/engine/target.h"
+
+struct attachment;
 
 /* A stretch of time: the worker's and the target's clocks at its start, and the stops since. */
 struct stop_window {
@@ -18,13 +20,13 @@ struct stop_window {
 struct call_stops {
     size_t user_only_watches;
     uint64_t budget_used_until;
+    uint64_t stops_over_budget;
     struct stop_window window;
     bool has_told_cost;
 };
 
 /* Call before resuming a thread. `is_wanted` says whether an engine wants it to stop at its system
  * calls. Returns whether it shall. */
-bool call_stops_decide(struct call_stops *stops, struct target *target, struct thread *thread,
-                       bool is_wanted);
-/* Call after detaching from a process with CATCHING_GRANTED. */
-void call_stops_end_catching(const struct target *target);
+bool call_stops_decide(struct attachment *process, struct thread *thread, bool is_wanted);
+/* Call after detaching from a process with FOLLOWING_GRANTED. */
+void call_stops_end_bpf_following(const struct target *target);

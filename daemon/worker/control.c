@@ -173,9 +173,8 @@ static void resume(struct attachment *process, struct thread *thread, unsigned n
 
     thread->tracee->tracer->expects_stop |= now - thread->resumed_at < QUICK_STOP_NS;
     thread->resumed_at = now;
-    thread_resume(thread, call_stops_decide(&process->call_stops, &process->target, thread,
-                                            needs & NEED_CALLS));
-    if (thread->skips_calls)
+    thread_resume(thread, call_stops_decide(process, thread, needs & NEED_CALLS));
+    if (thread->skips_calls && thread->tracee->bpf_following != FOLLOWING_GRANTED)
         source_start(process->worker->idle_look, IDLE_LOOK_INTERVAL);
 }
 

@@ -157,11 +157,11 @@ static void sharers_leave(struct attachment *process)
 
 static void release_tracee(struct attachment *process, bool leave_stopped)
 {
-    const bool is_catching = process->target.tracee->catching == CATCHING_GRANTED;
+    const bool uses_bpf = process->target.tracee->bpf_following == FOLLOWING_GRANTED;
 
     tracee_release(TAKE(process->target.tracee), leave_stopped);
-    if (is_catching)
-        call_stops_end_catching(&process->target);
+    if (uses_bpf)
+        call_stops_end_bpf_following(&process->target);
     resume_actions_clear(process);
     utarray_clear(process->pending);
     mappings_check(process->target.mappings);
@@ -220,8 +220,8 @@ void attachment_dismiss(struct attachment *process)
     }
     attachment_drop_pending_stops(process);
     /* The broker is about to forget the process, so no thread may go on relying on BPF. */
-    if (TAKE_AS(process->target.tracee->catching, CATCHING_REFUSED) == CATCHING_GRANTED)
-        tracee_freeze(process->target.tracee, FREEZE_CODE);
+    tracee_freeze(process->target.tracee, FREEZE_CODE);
+    process->target.tracee->bpf_following = FOLLOWING_REFUSED;
     make_implicit(process);
     attachment_unseize(process);
 }

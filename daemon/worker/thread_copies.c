@@ -100,7 +100,7 @@ struct error *thread_copies_arm(struct watchpoint *watch)
 
     remove_probes(watch->process, 0);
     if (owner) {
-        TRY(target->tracee ? NULL : target_trace(target, FREEZE_BUSY));
+        TRY(target->tracee ? NULL : target_trace(target, FREEZE_CODE));
 
         const struct thread *thread = tracer_find(target->host->tracer, owner);
         return thread && thread->tracee == target->tracee ? add_copy(watch, owner, 0) : NULL;

@@ -44,8 +44,8 @@ class Refusal(Exception):
 
 
 class Editor:
-    def __init__(self, machine, **capabilities):
-        adapter = machine.command([machine.program("debugd-dap")])
+    def __init__(self, machine, wrapper=(), **capabilities):
+        adapter = machine.command([*map(str, wrapper), machine.program("debugd-dap")])
         self.process = subprocess.Popen(
             ["node", ROOT / "tests/dap/bridge.js", *adapter],
             env={**os.environ, "NODE_PATH": str(BUILD / "dap/node_modules")},

@@ -3,8 +3,8 @@
 import subprocess
 
 
-def gdb_argv(machine, program, server_words, commands):
-    server = " ".join(map(str, [machine.program("debugd-gdbserver"), *server_words]))
+def gdb_argv(machine, program, server_words, commands, wrapper=()):
+    server = " ".join(map(str, [*wrapper, machine.program("debugd-gdbserver"), *server_words]))
     commands = ["set sysroot /", "set debug-file-directory", f"target remote | {server}", *commands]
     return ["gdb", "-batch", "-nx", *(f"-ex={each}" for each in commands), program]
 

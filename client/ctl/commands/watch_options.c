@@ -143,7 +143,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         options->watch.follow = true;
         break;
     case OPTION_USER_ONLY:
-        options->watch.user_only = true;
+        options->watch.user_only = options->session.user_only = true;
         break;
     case OPTION_IF:
         if (!*options_trim(argument))

@@ -95,8 +95,18 @@ static struct error *command_arguments(struct server *server, char *text)
     return NULL;
 }
 
-/* The settings and the answers are those of gdbserver. `debug` and `remote-debug` both turn on the
- * packet log. */
+/* Each process gets the setting when it is next resumed. */
+static struct error *set_user_only(struct server *server, bool is_on)
+{
+    server->is_user_only = is_on;
+    for (struct inferior *each = server->inferiors; each; each = each->next)
+        each->is_seized = false;
+    console_print(&server->console, "User-only mode %s.", is_on ? "enabled" : "disabled");
+    return NULL;
+}
+
+/* Apart from `user-only`, the settings and the answers are those of gdbserver. `debug` and
+ * `remote-debug` both turn on the packet log. */
 static struct error *command_set(struct server *server, char *text)
 {
     const char *name = strsep(&text, " \t"), *value = text ? text + strspn(text, " \t") : "";
@@ -107,9 +117,12 @@ static struct error *command_set(struct server *server, char *text)
                           : !strcmp(name, "debug-format") ? "All extra debug format options"
                                                           : NULL;
 
+    if (is_valid && !strcmp(name, "user-only"))
+        return set_user_only(server, is_on);
     if (!subject || !is_valid)
-        return error_new(ERROR_INVALID,
-                         "the settings are remote-debug 0|1, and debug-format timestamp|none");
+        return error_new(
+            ERROR_INVALID,
+            "the settings are user-only 0|1, remote-debug 0|1, and debug-format timestamp|none");
     *(strcmp(name, "debug-format") ? &server->transport->is_logged
                                    : &server->transport->logs_time) = is_on;
     console_print(&server->console, "%s %s.", subject, is_on ? "enabled" : "disabled");
@@ -135,6 +148,7 @@ static const struct command {
     {"slots", "", "List the watches, and gdb's hardware breakpoints", command_slots},
     {"args", "[TEXT]", "Set the next run's arguments, which a shell parses", command_arguments},
     {"set", "remote-debug 0|1", "Print each packet on standard error", command_set},
+    {"set", "user-only 0|1", "Do not stop at system calls", command_set},
     {"help", "", "Print this list", command_help},
     {"exit", "", "Quit the server", command_exit},
 };

@@ -121,6 +121,8 @@ struct error *rpc_seize(struct rpc_client *rpc, pid_t pid, const struct seize_re
         json_pack("{si sb sb sb ss}", "pid", pid, "forks", request->forks, "execs", request->execs,
                   "raw", request->is_raw, "hold", hold_names[request->hold]);
 
+    if (request->user_only)
+        with(parameters, "userOnly", json_true());
     if (request->signals) {
         json_t *signals = json_array();
 

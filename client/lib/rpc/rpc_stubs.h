@@ -42,7 +42,7 @@ struct seize_request {
     /* The signals that stop it; even an empty list, unlike NULL, overrides job control. */
     const int *signals;
     size_t signal_count;
-    bool forks, execs, is_raw;
+    bool forks, execs, is_raw, user_only;
     enum stop_scope hold;
 };
 

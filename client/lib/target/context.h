@@ -20,6 +20,7 @@ struct session_settings {
      * handler, provided that it is traced or has a watch on the bpf engine. A traced one also stops
      * first, at STOPPED_AT_CRASH. */
     bool reports_crashes;
+    bool user_only;      /* a seized process's system calls need not stop; see Seize */
     bool expects_bpf;    /* a private daemon starts to load its BPF programs at once */
     bool wants_pointees; /* hits describe what their pointers point to */
 };

@@ -100,7 +100,9 @@ static struct error *trace_to_exec(struct session *session, const struct launch 
     TRY(process_open(session, child, true, process));
     /* The daemon has to know before the first watch that children will get watches of their own. */
     TRY(rpc_seize(session->rpc, (*process)->handle,
-                  &(struct seize_request){.forks = session->settings.follow_forks, .execs = true}));
+                  &(struct seize_request){.forks = session->settings.follow_forks,
+                                          .execs = true,
+                                          .user_only = session->settings.user_only}));
     send(channel, "", 1, MSG_NOSIGNAL);
     /* A successful exec closes the child's end, and nothing is read. */
     if (TEMP_FAILURE_RETRY(read(channel, &failure, sizeof failure)) == sizeof failure)

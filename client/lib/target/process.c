@@ -205,6 +205,7 @@ struct error *process_seize(struct process *process, const struct seize_request 
 {
     struct seize_request whole = *request;
 
+    whole.user_only |= process->session->settings.user_only;
     if (process->session->settings.follow_forks) {
         whole.forks = whole.execs = true;
         whole.hold = STOP_SCOPE_THREAD;

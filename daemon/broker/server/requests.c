@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <sys/resource.h>
 
+#include "base/clock.h"
 #include "base/pidfd.h"
 #include "daemon/broker/kernel_memory.h"
 #include "daemon/broker/merge_slots.h"
@@ -26,10 +27,10 @@ static uint64_t disarm(struct client_state *client, struct reservation *reservat
     return reservation_free(reservation);
 }
 
-static struct error *catch_diversions(const struct client_state *client,
-                                      struct authorized_target *target, bool is_wanted)
+static struct error *follow_calls(const struct client_state *client,
+                                  struct authorized_target *target, bool is_wanted)
 {
-    if (is_wanted == target->is_in_traced_processes)
+    if (is_wanted == (target->followed_since != 0))
         return NULL;
     if (is_wanted) {
         if (target->pid == WHOLE_MACHINE)
@@ -39,7 +40,24 @@ static struct error *catch_diversions(const struct client_state *client,
     } else {
         dispatch_remove_traced_process(client->registry->dispatch, target->pid);
     }
-    target->is_in_traced_processes = is_wanted;
+    target->followed_since = is_wanted ? clock_now() : 0;
+    return NULL;
+}
+
+/* An earlier time is left over from another trace, or is by the clock of another time namespace. */
+static struct error *find_call_start(const struct client_state *client,
+                                     const struct authorized_target *target, pid_t tid,
+                                     struct call_start *result)
+{
+    if (!target->followed_since)
+        return error_new(ERROR_INVALID, "the calls of process %d are not followed", target->pid);
+
+    const struct call_start start =
+        dispatch_find_call_start(client->registry->dispatch, target->pid, tid);
+    TRY(authorized_target_confirm(target, 0));
+    if (start.time < target->followed_since || start.time > clock_now())
+        return error_new(ERROR_NOT_FOUND, "the start of that call was not seen");
+    *result = start;
     return NULL;
 }
 
@@ -51,7 +69,7 @@ static void detach(struct client_state *client, struct authorized_target *target
         if (reservation->target == target)
             disarm(client, reservation);
     sdtrig_client_disarm_all(client->sdtrig, target);
-    error_free(catch_diversions(client, target, false));
+    error_free(follow_calls(client, target, false));
     if (resume) {
         /* A dying worker's socket closes before its own slots do, and those could stop a thread
          * again. So wait until it has exited. */
@@ -295,8 +313,10 @@ static struct error *serve_process(struct client_state *client,
     case BROKER_MAY_STOP:
         target->may_be_stopped = true;
         return NULL;
-    case BROKER_CATCH_DIVERSIONS:
-        return catch_diversions(client, target, request->flags);
+    case BROKER_CALL_START:
+        return find_call_start(client, target, request->tid, &reply->call_start);
+    case BROKER_FOLLOW_CALLS:
+        return follow_calls(client, target, request->flags);
     case BROKER_FOLLOW_MAPPINGS:
         return follow_mappings(client, target, &reply->value);
     case BROKER_MAPPING_RING:

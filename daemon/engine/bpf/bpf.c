@@ -185,7 +185,7 @@ static struct error *arm_code(struct probe *probe)
 static struct error *arm_probe(struct probe *probe)
 {
     if (probe->needs_tracing)
-        TRY(target_trace(probe->target, probe->stops_after_calls ? FREEZE_CODE : FREEZE_BUSY));
+        TRY(target_trace(probe->target, FREEZE_CODE));
     if (probe->state->size <= VALUE_MAX)
         probe_remember(probe);
     TRY(probe->state->size ? arm_slots(probe) : arm_code(probe));

@@ -27,10 +27,11 @@ static struct error *arm(struct probe *probe)
     struct place *places = target->uses[BY_BREAKPOINTS].data, *place = find_place(target, address);
 
     if (!target->tracee)
-        TRY(target_trace(target, FREEZE_BUSY));
+        TRY(target_trace(target, FREEZE_CODE));
     if (!breakpoints_any(target->tracee->breakpoints)) {
         TRY(target->host->callbacks->trace_sharers(target));
-        sigtrap_expect(target->tracee);
+        /* The masks and the action for SIGTRAP must be read before any thread can trap. */
+        tracee_freeze(target->tracee, FREEZE_CODE);
     }
     if (!breakpoints_insert(target->tracee->breakpoints, address))
         return error_new(ERROR_UNAVAILABLE, "the code at %#" PRIx64 " cannot be written", address);

@@ -74,7 +74,8 @@ static uint64_t sum_of(const uint8_t *bytes, uint64_t start, uint64_t end)
  * asks only for the program's own accesses. A probe on one thread ignores the others' writes. */
 static bool wants_checksum(const struct probe *probe)
 {
-    return probe_wants_kernel_writes(probe) && !probe->tid && !(probe->state->flags & PROBE_SHARED);
+    return probe_looks_for_other_writers(probe) && !probe->tid &&
+           !(probe->state->flags & PROBE_SHARED);
 }
 
 /* Anonymous memory that has never been used is all zeros. Reading it would take long, and give the

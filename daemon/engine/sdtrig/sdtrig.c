@@ -23,7 +23,7 @@ static struct error *arm_probe(struct probe *probe, uint32_t index)
     struct target *target = probe->target;
 
     if (probe->needs_tracing)
-        TRY(target_trace(target, FREEZE_BUSY));
+        TRY(target_trace(target, FREEZE_CODE));
     /* The module reads the old value at each hit. This one is for the system calls of a process. */
     if (target->pid != WHOLE_MACHINE)
         probe_remember(probe);

@@ -194,7 +194,7 @@ static void disarm(struct probe *probe)
 /* Triggers act only in user mode, so the bytes are compared after each system call. */
 static bool follows_calls(const struct probe *probe)
 {
-    return probe_wants_kernel_writes(probe) && probe->access != ACCESS_READ;
+    return probe->state->size && probe->access != ACCESS_READ;
 }
 
 static bool take_hits_on_their_way(struct probe *probe)

@@ -25,7 +25,7 @@ static bool ignores_writes(const struct probe *probe)
 
 static bool follows_calls(const struct probe *probe)
 {
-    return probe_wants_kernel_writes(probe) && !ignores_writes(probe);
+    return probe->state->size && !ignores_writes(probe);
 }
 
 /* Whether the probe is on one thread, which is stopped or has gone. The others can then run on,

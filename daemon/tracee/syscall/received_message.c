@@ -1,7 +1,6 @@
 /* Receives the rest of a recvmsg with MSG_WAITALL, with the control data that comes with it. */
 #include "daemon/tracee/syscall/received_message.h"
 
-#include <elf.h>
 #include <limits.h>
 #include <sys/socket.h>
 
@@ -9,7 +8,7 @@
 #include "daemon/tracee/syscall/syscall_memory.h"
 
 /* A goroutine's stack may have little room, so a long list of buffers takes several parts. */
-enum { PIECES_MAX = 16, STACK_ALIGNMENT = 16, USUAL_RED_ZONE = 128 };
+enum { PIECES_MAX = 16, STACK_ALIGNMENT = 16 };
 
 struct control_buffer message_control_of(const struct tracee *tracee,
                                          const struct system_call *call)
@@ -78,7 +77,7 @@ uint64_t message_write_rest(struct thread *thread, uint64_t header, uint64_t don
     struct borrowed_stack *borrowed = &thread->restart.borrowed;
     _Static_assert(sizeof words <= sizeof borrowed->bytes, "");
 
-    const uint64_t red_zone = arch->elf_machine == EM_PPC64 ? RED_ZONE_MAX : USUAL_RED_ZONE;
+    const uint64_t red_zone = MAX(red_zone_size(arch), USUAL_RED_ZONE);
     const size_t pieces = list_pieces(tracee, header, done, words + MESSAGE_WORDS);
     const size_t count = MESSAGE_WORDS + 2 * pieces, size = count * arch->word_size;
     const uint64_t place = (thread_sp(thread) - red_zone - size) & -STACK_ALIGNMENT;

@@ -101,6 +101,24 @@ static bool is_for_handler(struct thread *thread)
     return due && (due & thread_caught_signals(thread));
 }
 
+static struct call_start ask_bpf(const struct thread *thread)
+{
+    const struct tracee *tracee = thread->tracee;
+
+    return tracee->bpf_following == FOLLOWING_GRANTED
+               ? tracee->tracer->find_call_start(tracee->tracer->context, thread)
+               : (struct call_start){0};
+}
+
+static void recall_control_size(struct thread *thread, const struct system_call *call)
+{
+    const uint64_t address = message_control_of(thread->tracee, call).address;
+    const struct call_start start = address ? ask_bpf(thread) : (struct call_start){0};
+
+    if (start.time)
+        thread->restart.control = (struct control_buffer){address, start.control_size};
+}
+
 static void repeat(struct thread *thread, const struct system_call *call)
 {
     const struct arch *arch = thread->tracee->arch;
@@ -110,7 +128,7 @@ static void repeat(struct thread *thread, const struct system_call *call)
         return;
     restart->call = *call;
     if (!has_seen_entry(thread)) {
-        restart->began = sleep_time_began(thread, call);
+        restart->began = ask_bpf(thread).time ?: sleep_time_began(thread, call);
         restart->deadline = 0;
     }
     if (timeout_ends_call(thread))
@@ -131,6 +149,8 @@ static void finish_call(struct thread *thread, const struct system_call *call)
 {
     const int64_t result = thread_apparent_result(thread);
 
+    if (!has_seen_entry(thread))
+        recall_control_size(thread, call);
     if (result == -EINTR)
         repeat(thread, call);
     else if (short_io_exists(thread, call, result) && !is_for_handler(thread))

@@ -25,10 +25,15 @@ void sleep_time_note(struct thread *thread)
 {
     const int dir = thread->tracee->dir;
     struct sleep_note *note = &thread->restart.sleep;
-    AUTO_FREE char *name = xasprintf("task/%d/sched", thread->tid);
+    const long wait = proc_identify_wait(dir, thread->tid, 'S');
 
-    note->wait = proc_identify_wait(dir, thread->tid, 'S');
-    note->last_run = note->wait == NOT_WAITING ? 0 : read_last_run(dir, name);
+    /* An earlier note still holds if an ignored signal has just stopped the thread. */
+    if (wait == NOT_WAITING || (note->last_run && wait == note->wait))
+        return;
+
+    AUTO_FREE char *name = xasprintf("task/%d/sched", thread->tid);
+    note->wait = wait;
+    note->last_run = read_last_run(dir, name);
     note->cpu = (int)proc_stat(dir, thread->tid, STAT_CPU);
 }
 

@@ -1,6 +1,7 @@
 /* Reads and changes the system call that a stopped thread is entering or leaving. */
 #include "daemon/tracee/syscall/state.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <linux/audit.h>
 #include <linux/net.h>
@@ -52,6 +53,13 @@ const char *call_unwrap(const struct tracee *tracee, const struct system_call *c
     for (size_t i = 0; i < CALL_ARGUMENTS; i++)
         arguments[i] = tracee_read_word(tracee, call->arguments[1], i);
     return socket_calls[call->arguments[0]] ?: name;
+}
+
+size_t red_zone_size(const struct arch *arch)
+{
+    if (arch->elf_machine == EM_PPC64)
+        return RED_ZONE_MAX;
+    return arch->elf_machine == EM_X86_64 ? USUAL_RED_ZONE : 0;
 }
 
 bool call_copies_memory(const struct tracee *tracee, const struct system_call *call)
@@ -268,8 +276,7 @@ bool interruption_applies(const struct interruption *interruption, struct thread
                        is_restart_error(interruption->error));
 }
 
-/* Notes what only a sleeping thread shows of its call. */
-static void note_sleeping_call(struct thread *thread)
+void thread_note_sleeping_call(struct thread *thread)
 {
     const struct tracee *tracee = thread->tracee;
     struct restart *restart = &thread->restart;
@@ -291,7 +298,7 @@ static void note_sleeping_call(struct thread *thread)
 
 void thread_interrupt(struct thread *thread)
 {
-    note_sleeping_call(thread);
+    thread_note_sleeping_call(thread);
     thread->interrupted = true;
     thread_request_stop(thread);
 }

@@ -48,6 +48,9 @@ static inline bool kernel_forgets_call(const struct arch *arch)
     return arch->calls->entered_number == REGISTER_NONE;
 }
 
+/* How many bytes below the stack pointer the kernel leaves alone when it runs a signal handler. */
+size_t red_zone_size(const struct arch *arch);
+
 /* Whether the call makes a process with a copy of the caller's memory. */
 bool call_copies_memory(const struct tracee *tracee, const struct system_call *call);
 
@@ -82,6 +85,8 @@ bool thread_is_in_call(struct thread *thread);
 /* Whether its registers show the short count of a transfer that we are going to complete. */
 bool thread_has_bytes_left(struct thread *thread);
 
+/* Notes what only a sleeping thread shows of its call. Call it before anything wakes the thread. */
+void thread_note_sleeping_call(struct thread *thread);
 /* Asks the thread to stop. A system call that this cuts short is repeated afterwards. */
 void thread_interrupt(struct thread *thread);
 

@@ -14,6 +14,7 @@ enum timeout_kind {
     MILLISECONDS,
     TIMESPEC, /* two fields of the target's word size */
     TIMESPEC_64,
+    IO_URING_WAIT, /* a struct io_uring_getevents_arg, which points to a TIMESPEC_64 */
     SOCKET_RECEIVES,
     SOCKET_SENDS,
 };
@@ -28,6 +29,7 @@ static const struct timed_call {
     {"epoll_pwait", MILLISECONDS, 3, 0},
     {"epoll_pwait2", TIMESPEC_64, 3, 0},
     {"io_getevents", TIMESPEC, 4, 0},
+    {"io_uring_enter", IO_URING_WAIT, 4, -ETIME},
     {"rt_sigtimedwait", TIMESPEC, 2, -EAGAIN},
     {"rt_sigtimedwait_time64", TIMESPEC_64, 2, -EAGAIN},
     {"semtimedop", TIMESPEC, 3, -EAGAIN},
@@ -81,6 +83,18 @@ static uint64_t read_timespec(const struct tracee *tracee, uint64_t address, siz
                           bytes_load(bytes + word, word, big_endian));
 }
 
+/* With the later flags, the time is absolute or the argument is an offset. */
+static uint64_t read_io_uring_timeout(const struct tracee *tracee, uint32_t flags, uint64_t address)
+{
+    enum { EXT_ARG = 1 << 3, ABS_TIMER = 1 << 5, EXT_ARG_REG = 1 << 6, TIMEOUT_OFFSET = 16 };
+    uint64_t timeout;
+
+    return (flags & (EXT_ARG | ABS_TIMER | EXT_ARG_REG)) == EXT_ARG &&
+                   tracee_peek(tracee, address + TIMEOUT_OFFSET, &timeout, sizeof timeout)
+               ? read_timespec(tracee, timeout, sizeof(uint64_t))
+               : 0;
+}
+
 uint64_t socket_timeout(int socket, int option)
 {
     struct timeval timeout;
@@ -117,6 +131,8 @@ static uint64_t read_timeout(const struct thread *thread, const struct system_ca
         return read_timespec(tracee, argument, tracee->arch->word_size);
     case TIMESPEC_64:
         return read_timespec(tracee, argument, sizeof(uint64_t));
+    case IO_URING_WAIT:
+        return read_io_uring_timeout(tracee, arguments[3], argument);
     default:
         return read_socket_timeout(thread, (int)argument,
                                    timed->kind == SOCKET_SENDS ? SO_SNDTIMEO : SO_RCVTIMEO);
@@ -197,6 +213,21 @@ static bool is_made_by_libc(struct tracee *tracee, const struct system_call *cal
     return tracee->last_timed_site.is_in_libc;
 }
 
+/* The program's own struct must not change, so a copy goes into the far end of the red zone. The C
+ * library's wrappers keep nothing there, and no signal's frame can overwrite it before the call
+ * has read it. Returns its address, or 0. */
+static uint64_t write_timespec(struct thread *thread, uint64_t time)
+{
+    const struct arch *arch = thread->tracee->arch;
+    const uint64_t place = thread_sp(thread) - red_zone_size(arch);
+    uint8_t bytes[2 * sizeof(uint64_t)];
+
+    bytes_store(bytes, sizeof(uint64_t), arch->big_endian, time / SECOND);
+    bytes_store(bytes + sizeof(uint64_t), sizeof(uint64_t), arch->big_endian, time % SECOND);
+    return red_zone_size(arch) && tracee_poke(thread->tracee, place, bytes, sizeof bytes) ? place
+                                                                                          : 0;
+}
+
 /* Nobody can put the argument back after the call, so it is changed only where nothing reads it
  * again: in the wrappers of a shared C library, whose callers expect to lose that register. On
  * Alpha the register holds the flag for a failure. */
@@ -210,7 +241,7 @@ void timeout_shorten(struct thread *thread)
             ? find_timed_call(thread->tracee, &restart->call, arguments)
             : NULL;
 
-    if (!timed || timed->kind != MILLISECONDS)
+    if (!timed || timed->kind > TIMESPEC_64)
         return;
     timeout_find(thread);
 
@@ -222,7 +253,10 @@ void timeout_shorten(struct thread *thread)
         !is_made_by_libc(thread->tracee, &restart->call))
         return;
 
-    const uint64_t now = clock_now();
-    registers.value[index] = howmany(MAX(restart->deadline, now) - now, MILLISECOND);
+    const uint64_t now = clock_now(), left = MAX(restart->deadline, now) - now;
+    if (timed->kind == MILLISECONDS)
+        registers.value[index] = howmany(left, MILLISECOND);
+    else
+        registers.value[index] = write_timespec(thread, left) ?: registers.value[index];
     thread_put_registers(thread, &registers);
 }

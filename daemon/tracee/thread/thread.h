@@ -95,7 +95,7 @@ struct control_buffer {
 };
 
 /* The first is how far below the stack pointer any ABI lets a program keep data. */
-enum { RED_ZONE_MAX = 512, BORROWED_STACK_MAX = 320 };
+enum { RED_ZONE_MAX = 512, USUAL_RED_ZONE = 128, BORROWED_STACK_MAX = 320 };
 
 /* Bytes below the stack pointer that a call of ours is using, and what they held. */
 struct borrowed_stack {

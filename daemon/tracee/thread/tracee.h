@@ -51,8 +51,8 @@ struct diversion {
     uint64_t flood_until; /* until then, more are taken to follow the latest ignored signal */
 };
 
-/* Whether BPF stops a thread that such a signal has woken. */
-enum diversion_catching { CATCHING_UNASKED, CATCHING_GRANTED, CATCHING_REFUSED };
+/* Whether BPF follows the calls that make no stop. See bpf_following.h. */
+enum bpf_following { FOLLOWING_UNASKED, FOLLOWING_GRANTED, FOLLOWING_REFUSED };
 
 struct call_site {
     uint64_t end; /* the address after the system call instruction */
@@ -72,7 +72,7 @@ struct tracee {
     struct sigconts sigconts;
     struct sigcont_pipe sigcont_pipe; /* open once the inline engine has slots that stop it */
     struct diversion diversion;
-    enum diversion_catching catching; /* it outlasts an exec */
+    enum bpf_following bpf_following; /* it outlasts an exec */
     struct call_site last_timed_site; /* a cache of timeout.c */
     bool has_trapping_slots;          /* it has had hardware slots that raise SIGTRAP */
     bool overrides_job_control;  /* the client is a debugger, which resumes even a stopped job */

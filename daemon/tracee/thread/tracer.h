@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "daemon/ipc/broker_request.h"
 #include "daemon/tracee/thread/thread.h"
 
 struct tracer {
@@ -16,6 +17,8 @@ struct tracer {
     UT_array *early_children; /* pids of children that stopped before we saw their parent's fork */
     /* Called while an exiting thread still has its memory. May be NULL. */
     void (*on_exiting)(void *context, const struct thread *thread);
+    /* Asks what BPF saw at the entry of the thread's interrupted call. Zero if it saw nothing. */
+    struct call_start (*find_call_start)(void *context, const struct thread *thread);
     void *context;
 };
 

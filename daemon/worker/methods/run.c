@@ -18,15 +18,18 @@ static struct error *parse_rules(json_t *parameters, struct stop_rules *rules)
 {
     json_t *signals = NULL, *element;
     const char *scope = NULL;
-    int forks = false, execs = false, raw = false, signal;
+    int forks = false, execs = false, raw = false, user_only = false, signal;
     size_t index;
 
-    TRY(json_take(parameters, "{s?os?bs?bs?ss?b}", "signals", &signals, "forks", &forks, "execs",
-                  &execs, "hold", &scope, "raw", &raw));
+    TRY(json_take(parameters, "{s?os?bs?bs?ss?bs?b}", "signals", &signals, "forks", &forks, "execs",
+                  &execs, "hold", &scope, "raw", &raw, "userOnly", &user_only));
     if (signals && !json_is_array(signals))
         return error_new(ERROR_INVALID, "signals is a list of numbers");
-    *rules = (struct stop_rules){
-        .forks = forks, .execs = execs, .is_raw = raw, .overrides_job_control = signals};
+    *rules = (struct stop_rules){.forks = forks,
+                                 .execs = execs,
+                                 .is_raw = raw,
+                                 .is_user_only = user_only,
+                                 .overrides_job_control = signals};
     json_array_foreach (signals, index, element) {
         TRY(parse_signal(element, &signal));
         rules->signals[signal] = true;
@@ -42,7 +45,7 @@ struct error *method_seize(struct rpc_call *call)
     TRY(rpc_call_process(call, &process));
     TRY(parse_rules(call->parameters, &rules));
     if (!process->target.tracee)
-        TRY(target_trace(&process->target, FREEZE_BUSY));
+        TRY(target_trace(&process->target, FREEZE_CODE));
     process->seized = true;
     process->rules = rules;
     process->target.follows_forks = rules.forks;

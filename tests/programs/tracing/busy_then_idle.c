@@ -1,5 +1,5 @@
-/* busy_then_idle CALL: a thread makes many system calls, and then sleeps in one. Once a tracer has
- * woken that thread, the process is sent signals that it ignores. CALL is one of these:
+/* busy_then_idle CALL WHEN: a thread makes many system calls, and then sleeps in one. The process
+ * is sent signals that it ignores: `at-once`, or `once-woken` by a tracer. CALL is one of these:
  *
  *   epoll    an epoll_wait, while another thread keeps changing its mask and so takes the signals;
  *   recvmsg  a half-done recvmsg, whose last byte comes with a descriptor.
@@ -14,10 +14,11 @@
 #include "check.h"
 
 /* A thread that is interrupted sleeps in its call, stops, stops at the entry, and sleeps again. */
-enum { CALLS = 1000, SIGNALS = 200, SLEEPS_IF_INTERRUPTED = 4 };
+enum { SIGNALS = 200, SLEEPS_IF_INTERRUPTED = 4 };
 
 volatile long watched;
 static _Atomic long sleeps_before = -1;
+static long sleeps_awaited;
 static int ends[2];
 
 static union {
@@ -63,8 +64,8 @@ static void *send_signals(void *result)
     const struct msghdr message = message_of(&byte);
     sigset_t all;
 
-    while (sleeps_before < 0 || count_main_threads_sleeps() < sleeps_before + SLEEPS_IF_INTERRUPTED)
-        usleep(20000);
+    while (sleeps_before < 0 || count_main_threads_sleeps() < sleeps_before + sleeps_awaited)
+        usleep(sleeps_awaited > 1 ? 20000 : 1000);
     CHECK(!pthread_create(&(pthread_t){0}, NULL, change_mask, NULL));
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
@@ -82,11 +83,11 @@ int main(int argc, char **argv)
     struct msghdr message = message_of(&bytes);
     const int poller = epoll_create1(0), polls = argc > 1 && !strcmp(argv[1], "epoll");
 
+    sleeps_awaited = argc > 2 && !strcmp(argv[2], "once-woken") ? SLEEPS_IF_INTERRUPTED : 1;
     CHECK(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
     CHECK(polls ? !epoll_ctl(poller, EPOLL_CTL_ADD, ends[0], &event) : write(ends[1], "", 1) == 1);
     CHECK(!pthread_create(&(pthread_t){0}, NULL, send_signals, NULL));
-    for (int i = 0; i < CALLS; i++)
-        getppid();
+    become_busy();
     sleeps_before = count_main_threads_sleeps();
     CHECK(polls ? epoll_wait(poller, &event, 1, -1) == 1
                 : recvmsg(ends[0], &message, MSG_WAITALL) == 2 &&

@@ -1,12 +1,16 @@
 /* timed_wait CALL MILLISECONDS: a second thread waits until its timeout, in a call that any wake-up
- * fails. CALL is `epoll`, `signal`, `socket`, or `inline` for an epoll_wait that libc does not
- * make.
+ * fails. CALL is `epoll`, `signal`, `socket`, `io_uring`, `inline` for an epoll_wait that libc does
+ * not make, or `busy` for one that comes after a line of input and many other calls.
  *
  * It prints that thread's id, and later how long it has waited. At each line on its input it prints
  * the time since the call. */
 #include <errno.h>
+#include <linux/io_uring.h>
+#include <linux/time_types.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -16,6 +20,8 @@
 
 volatile long watched;
 static double start;
+static bool is_busy;
+static sem_t first_line;
 
 static double milliseconds(void)
 {
@@ -40,6 +46,19 @@ static void wait_inline(long poller, long timeout)
 #endif
 }
 
+static void wait_for_io_uring(struct timeval time)
+{
+    const struct __kernel_timespec timeout = {time.tv_sec, time.tv_usec * 1000};
+    const struct io_uring_getevents_arg wait = {.ts = (uintptr_t)&timeout};
+    const long ring = syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){0});
+
+    if (ring < 0)
+        exit(puts("waited for no io_uring") < 0);
+    CHECK(syscall(SYS_io_uring_enter, ring, 0, 1, IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG,
+                  &wait, sizeof wait) < 0 &&
+          errno == ETIME);
+}
+
 static void *run(void *arguments)
 {
     const char *call = ((char **)arguments)[1];
@@ -51,14 +70,20 @@ static void *run(void *arguments)
     CHECK(!sigemptyset(&none) && !socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
     CHECK(!setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &time, sizeof time));
     printf("thread %d\n", gettid());
+    if (is_busy) {
+        sem_wait(&first_line);
+        become_busy();
+    }
     start = milliseconds();
-    if (!strcmp(call, "epoll"))
+    if (!strcmp(call, "epoll") || is_busy)
         CHECK(!epoll_wait(poller, &(struct epoll_event){0}, 1, timeout));
     else if (!strcmp(call, "signal"))
         CHECK(sigtimedwait(&none, NULL, &(struct timespec){time.tv_sec, time.tv_usec * 1000}) < 0 &&
               errno == EAGAIN);
     else if (!strcmp(call, "socket"))
         CHECK(recv(ends[0], &(char){0}, 1, 0) < 0 && errno == EAGAIN);
+    else if (!strcmp(call, "io_uring"))
+        wait_for_io_uring(time);
     else
         wait_inline(poller, timeout);
     printf("waited %f\n", milliseconds() - start);
@@ -70,7 +95,11 @@ int main(int argc, char **argv)
     pthread_t thread;
 
     setlinebuf(stdout);
-    CHECK(argc > 2 && !pthread_create(&thread, NULL, run, argv));
+    CHECK(argc > 2 && !sem_init(&first_line, 0, 0));
+    is_busy = !strcmp(argv[1], "busy");
+    CHECK(!pthread_create(&thread, NULL, run, argv));
+    if (is_busy && getchar() != EOF)
+        sem_post(&first_line);
     while (getchar() != EOF)
         printf("now %f\n", milliseconds() - start);
 }
