@@ -26,7 +26,7 @@ static bool has_been_in_call(const struct thread *thread, const struct thread *c
 
 static bool must_find_writes(const struct probe *probe)
 {
-    return probe_looks_for_other_writers(probe) && probe_remembers_old_value(probe);
+    return probe->state->size && probe_remembers_old_value(probe);
 }
 
 /* All hits of a probe on one thread are uncertain anyway. */
@@ -237,8 +237,7 @@ void probe_poll_for_change(struct probe *probe)
     const uint64_t stamp = __atomic_load_n(&state->traps, __ATOMIC_SEQ_CST) + 1;
     struct inline_view view;
 
-    if (!probe_looks_for_other_writers(probe) || probe->is_retired ||
-        probe->target->pid == WHOLE_MACHINE ||
+    if (!probe->state->size || probe->is_retired || probe->target->pid == WHOLE_MACHINE ||
         (!probe->target->arch->slots.traps_after && probe->engine_id != BY_BPF &&
          probe->engine_id != BY_SDTRIG))
         return;

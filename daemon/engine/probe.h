@@ -73,12 +73,10 @@ static inline bool probe_covers(const struct probe *probe, const struct thread *
     return !probe->tid || probe->tid == thread->tid;
 }
 
-/* False for a debugger's own watchpoint, which asks only for what the process's threads and their
- * calls do. */
-static inline bool probe_looks_for_other_writers(const struct probe *probe)
+/* Whether it is a debugger's own watchpoint, which stops at all accesses but the kernel's. */
+static inline bool probe_is_debuggers(const struct probe *probe)
 {
-    return probe->state->size && (probe->stops_after_calls || probe->is_user_only ||
-                                  !(probe->state->flags & PROBE_STOPS));
+    return (probe->state->flags & PROBE_STOPS) && !probe->stops_after_calls && !probe->is_user_only;
 }
 
 /* False where slots trap before the access: the old value is then read at the trap. */

@@ -52,7 +52,7 @@ static bool has_same_bytes(const struct probe *first, const struct probe *second
 /* A debugger sets its watches in each process by itself. */
 static bool may_be_lent(const struct probe *probe)
 {
-    return probe_looks_for_other_writers(probe) && !probe->tid;
+    return probe->state->size && !probe_is_debuggers(probe) && !probe->tid;
 }
 
 static bool would_borrow(const struct target *target, const struct probe *probe)

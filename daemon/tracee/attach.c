@@ -155,6 +155,24 @@ struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, enum freez
     return error;
 }
 
+static struct error *finish_visit(struct thread *thread, bool detaches)
+{
+    struct tracee *tracee = thread->tracee;
+
+    signal_return_rule_out(thread);
+    /* Finishing the kernel's step needs a software breakpoint, which would kill a thread that we do
+     * not trace. So every thread is attached for that. */
+    if (thread_is_in_kernel_step(thread)) {
+        TRY(seize_threads(tracee, FREEZE_ALL));
+        tracee_detach(tracee, false);
+    } else if (detaches) {
+        if (thread->tid == tracee->pid)
+            tracee_stop_woken_threads(tracee);
+        thread_detach(thread);
+    }
+    return NULL;
+}
+
 struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir, const UT_array *tids,
                                    UT_array *unavailable,
                                    void (*visit)(struct thread *thread, void *context),
@@ -165,38 +183,29 @@ struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir, co
     struct error *error = NULL;
 
     tracee->is_detaching = true;
-    /* The loop below meets any refusal again. */
+    /* While the main thread is stopped, an ignored signal wakes another one, which must be traced
+     * by then. The loop below meets any refusal again. */
+    error_free(seize_listed(tracee, tids));
     if (stops_all)
-        error_free(seize_listed(tracee, tids));
+        tracee_freeze(tracee, FREEZE_ALL);
     ARRAY_FOREACH (const pid_t, tid, tids) {
         error = tracer_find(tracer, *tid) ? NULL : seize_thread(tracee, *tid);
         if (error && error->code == ERROR_AGAIN) {
             error_free(TAKE(error));
             array_push(unavailable, tid);
-            continue;
         }
         if (error)
             break;
-        tracee_freeze(tracee, FREEZE_ALL);
 
         struct thread *thread = tracer_find(tracer, *tid);
-        if (thread && thread->state == THREAD_STOPPED)
+        if (!thread)
+            continue;
+        thread_freeze(thread);
+        if (thread->state == THREAD_STOPPED)
             visit(thread, context);
-        if (thread)
-            signal_return_rule_out(thread);
-        /* Finishing the kernel's step needs a software breakpoint, which would kill a thread that
-         * we do not trace. So every thread is attached for that. */
-        if (thread && thread_is_in_kernel_step(thread) &&
-            !(error = seize_threads(tracee, FREEZE_ALL)))
-            tracee_detach(tracee, false);
-        if (error)
+        if ((error = finish_visit(thread, !stops_all)))
             break;
-        if (!stops_all)
-            tracee_detach_stopped(tracee);
     }
-    if (stops_all || error)
-        tracee_detach(tracee, false);
-    if (!tracee->threads)
-        tracee_free(tracee);
+    tracee_release(tracee, false);
     return error;
 }

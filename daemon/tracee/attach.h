@@ -9,9 +9,9 @@
 MUST_USE struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, enum freeze how,
                                     struct tracee **tracee);
 
-/* For a process that is not traced: attaches to one thread at a time, calls `visit` while it is
- * stopped, and detaches. If an ignored SIGCHLD could wake the others meanwhile, it stops them all.
- * A thread that another worker still traces, to complete its write, is added to `unavailable`
+/* For a process that is not traced: attaches to it, stops one thread at a time, calls `visit` for
+ * it, and detaches from it. If an ignored SIGCHLD could wake the others meanwhile, it stops them
+ * all. A thread that another worker still traces, to complete its write, is added to `unavailable`
  * instead. */
 MUST_USE struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir,
                                             const UT_array *tids, UT_array *unavailable,

@@ -91,7 +91,7 @@ static void detach_each(const UT_array *threads)
 /* See addressees.h for the order. An addressee that is detached can still be woken for another one,
  * so those whose calls would then fail with EINTR are the last of the addressees. Of these the main
  * thread is the very last, since ignored signals other than SIGCHLD are rare. */
-void tracee_detach_stopped(struct tracee *tracee)
+static void detach_stopped(struct tracee *tracee)
 {
     AUTO(array_free) UT_array *addressees = ARRAY_NEW(struct thread *);
     AUTO(array_free) UT_array *late_addressees = ARRAY_NEW(struct thread *);
@@ -164,7 +164,7 @@ void tracee_detach(struct tracee *tracee, bool leave_stopped)
     /* Each thread gets a SIGSTOP of its own, so that none runs an instruction before it stops. */
     DL_FOREACH (leave_stopped ? tracee->threads : NULL, thread)
         tgkill(tracee->pid, thread->tid, SIGSTOP);
-    tracee_detach_stopped(tracee);
+    detach_stopped(tracee);
 }
 
 void tracee_release(struct tracee *tracee, bool leave_stopped)

@@ -12,8 +12,6 @@ void tracee_detach(struct tracee *tracee, bool leave_stopped);
 void tracee_release(struct tracee *tracee, bool leave_stopped);
 /* Detaches from a stopped thread and frees it, unless it has to stay traced for another stop. */
 void thread_detach(struct thread *thread);
-/* The same for every thread that is stopped or has exited. */
-void tracee_detach_stopped(struct tracee *tracee);
 
 /* Completes the kernel's steps past slots in a frozen process: see thread_is_in_kernel_step. No
  * engine is told of these steps. */

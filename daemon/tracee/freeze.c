@@ -46,6 +46,24 @@ static bool may_pass_over(const struct tracee *tracee, enum freeze how)
     return !tracee->has_trapping_slots && (how == FREEZE_ALL || tracee->has_unfollowed_threads);
 }
 
+static void await_stop(struct thread *thread, enum freeze how)
+{
+    const struct tracee *tracee = thread->tracee;
+
+    while (may_pass_over(tracee, how) && needs_stopping(thread, how))
+        if (!tracer_wait_at_most(tracee->tracer, UNINTERRUPTIBLE_PATIENCE))
+            pass_over_uninterruptible(tracee, how);
+    wait_until_frozen(thread, how);
+    thread->has_missed_freeze |= thread->state == THREAD_BLOCKED;
+}
+
+void thread_freeze(struct thread *thread)
+{
+    if (needs_stopping(thread, FREEZE_ALL))
+        thread_interrupt(thread);
+    await_stop(thread, FREEZE_ALL);
+}
+
 static void freeze_threads(struct tracee *tracee, enum freeze how)
 {
     struct thread *thread;
@@ -55,13 +73,8 @@ static void freeze_threads(struct tracee *tracee, enum freeze how)
                                      proc_stat(tracee->dir, thread->tid, STAT_STATE) != 'S'
                                : needs_stopping(thread, how))
             thread_interrupt(thread);
-    DL_FOREACH (tracee->threads, thread) {
-        while (may_pass_over(tracee, how) && needs_stopping(thread, how))
-            if (!tracer_wait_at_most(tracee->tracer, UNINTERRUPTIBLE_PATIENCE))
-                pass_over_uninterruptible(tracee, how);
-        wait_until_frozen(thread, how);
-        thread->has_missed_freeze |= thread->state == THREAD_BLOCKED;
-    }
+    DL_FOREACH (tracee->threads, thread)
+        await_stop(thread, how);
 }
 
 void tracee_freeze(struct tracee *tracee, enum freeze how)

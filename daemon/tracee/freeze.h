@@ -13,6 +13,8 @@ enum freeze {
 
 /* A thread that stays in an uninterruptible system call is left as THREAD_BLOCKED. */
 void tracee_freeze(struct tracee *tracee, enum freeze how);
+/* The same for one thread, with FREEZE_ALL. */
+void thread_freeze(struct thread *thread);
 /* Waits for such threads too, however long that takes. */
 void tracee_await_uninterruptible(const struct tracee *tracee);
 /* Waits for one thread that has been asked to stop, or has been resumed to a certain stop. */

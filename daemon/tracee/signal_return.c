@@ -46,8 +46,6 @@ void signal_return_rule_out(struct thread *thread)
 {
     stack_t stack;
 
-    /* It is asleep, and we will see each handler that it runs from now on. */
-    thread->restart.has_stopped |= thread->state == THREAD_RUNNING;
     if (!TAKE_AS(thread->restart.is_in_doubt, false) || thread->state != THREAD_STOPPED ||
         thread->signal || thread->in_job_stop)
         return;

@@ -41,7 +41,7 @@ static bool has_only_user_only_data(const struct target *target)
     for (enum engine_id engine_id = 0; engine_id < ENGINE_ID_COUNT; engine_id++)
         PROBES_FOREACH (probe, target, engine_id)
             if (!probe->is_user_only &&
-                (probe->awaits_mapping || probe_looks_for_other_writers(probe)))
+                (probe->awaits_mapping || (probe->state->size && !probe_is_debuggers(probe))))
                 return false;
     return true;
 }

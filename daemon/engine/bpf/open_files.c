@@ -48,7 +48,7 @@ static void examine_file(int live, int fd, const char *path, void *context)
 void probe_examine_open_files(struct probe *probe)
 {
     if (probe->target->arch->slots.traps_after && probe->target->pid != WHOLE_MACHINE &&
-        probe_looks_for_other_writers(probe) && !probe->tid)
+        probe->state->size && !probe->tid)
         proc_visit_files(probe->target->dir, examine_file, probe);
 }
 

@@ -70,12 +70,11 @@ static uint64_t sum_of(const uint8_t *bytes, uint64_t start, uint64_t end)
     return sum;
 }
 
-/* A probe on shared memory has had a notice that covers all such changes. A debugger's probe
- * asks only for the program's own accesses. A probe on one thread ignores the others' writes. */
+/* A probe on shared memory has had a notice that covers all such changes. A probe on one thread
+ * ignores the others' writes. */
 static bool wants_checksum(const struct probe *probe)
 {
-    return probe_looks_for_other_writers(probe) && !probe->tid &&
-           !(probe->state->flags & PROBE_SHARED);
+    return probe->state->size && !probe->tid && !(probe->state->flags & PROBE_SHARED);
 }
 
 /* Anonymous memory that has never been used is all zeros. Reading it would take long, and give the

@@ -127,7 +127,7 @@ struct restart {
     uint64_t interrupted_sp; /* where `handler_has_interrupted` */
     bool shows_parts;        /* the call that it is leaving was one of ours */
     bool was_asleep;         /* it was asleep when we last asked it to stop */
-    bool has_stopped;        /* it has had an earlier stop, or was asleep when we attached */
+    bool has_stopped;        /* it has had an earlier stop */
     bool is_in_doubt;        /* `call` was cut short, unless a handler has just returned */
     bool
         handler_has_interrupted; /* a signal handler may yet return to a call that it interrupted */

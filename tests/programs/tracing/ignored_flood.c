@@ -4,6 +4,7 @@
  *   w  it only waits;
  *   p  it also has a child that keeps stopping and going on, and so sends it SIGCHLD;
  *   k  it also has a child that keeps sending SIGWINCH to the process;
+ *   t  it does not wait, but keeps sending that signal itself;
  *   v  it does not wait, but keeps starting vfork children that soon end;
  *   x  it exits once it is traced.
  *
@@ -91,6 +92,8 @@ static void *run(void *letter)
     if (kind == 'p' || kind == 'k')
         start_sender(kind);
     pthread_barrier_wait(&started);
+    if (kind == 't')
+        keep_sending(getpid(), SIGWINCH, SIGWINCH);
     if (kind == 'v')
         keep_spawning();
     if (kind == 'x')
@@ -100,8 +103,12 @@ static void *run(void *letter)
             __atomic_fetch_add(&failures, 1, __ATOMIC_RELAXED);
 }
 
+/* It blocks the signals, or the kernel would always choose it in place of the main thread. */
 static void *report(void *unused)
 {
+    sigset_t all;
+
+    CHECK(!sigfillset(&all) && !pthread_sigmask(SIG_BLOCK, &all, NULL));
     pthread_barrier_wait(&started);
     puts("ready");
     fflush(stdout);
