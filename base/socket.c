@@ -83,3 +83,11 @@ struct error *socket_connect(const char *path, int *fd)
     *fd = TAKE_FD(stream);
     return NULL;
 }
+
+int socket_option(int socket, int option)
+{
+    int value = -1;
+
+    getsockopt(socket, SOL_SOCKET, option, &value, &(socklen_t){sizeof value});
+    return value;
+}

@@ -28,3 +28,6 @@ MUST_USE struct error *socket_address(const char *path, struct sockaddr_un *addr
 
 /* Sets `*fd` to a stream connected to `path`. */
 MUST_USE struct error *socket_connect(const char *path, int *fd);
+
+/* The value of a SOL_SOCKET option that is an int, or -1. */
+int socket_option(int socket, int option);

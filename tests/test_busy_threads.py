@@ -43,6 +43,15 @@ def test_an_ignored_signal_ends_no_call(ctl, compile_program, wrapper, call, fla
     ctl.spawn(*wrapper, ctl.program, *TRACE, "--", *command).finish().succeeded()
 
 
+@pytest.mark.parametrize("kind", ["aio", "io_uring", "io_uring-wait"])
+@pytest.mark.parametrize("timed", [[], ["timed"]], ids=["endless", "timed"])
+def test_an_ignored_signal_ends_no_wait_for_requests(ctl, compile_program, wrapper, kind, timed):
+    command = [compile_program("tracing/completions.c", "-D_GNU_SOURCE"), kind, *timed]
+    if "forbidden" in ctl.spawn(*command).finish().succeeded().output:
+        pytest.skip(f"{kind} is not allowed here")
+    ctl.spawn(*wrapper, ctl.program, *TRACE, "--", *command).finish().succeeded()
+
+
 @pytest.mark.parametrize("call", ["epoll", "recvmsg"])
 def test_user_only_follows_it_again_once_it_is_idle(ctl, compile_program, without_bpf, call):
     command = [compile_program("tracing/busy_then_idle.c"), call, "once-woken"]

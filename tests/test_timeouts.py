@@ -89,7 +89,9 @@ def test_an_ignored_signal_does_not_start_it_again(ctl, waiter, on_x86_host, cal
     assert 550 <= LONG - thread.timeout_in_use() <= thread.elapsed()
 
 
-@pytest.mark.parametrize("call", ["epoll", "signal", "socket", "io_uring"])
+@pytest.mark.parametrize(
+    "call", ["epoll", "signal", "socket", "connect", "connect-unix", "aio", "io_uring"]
+)
 def test_frequent_ignored_signals_do_not_put_it_off(ctl, waiter, on_host, call):
     thread = waiter(call, 1000)
     watcher = ctl.spawn(ctl.program, "watch", "watched", "--json", "--forks", "-p", thread.pid)
@@ -97,7 +99,7 @@ def test_frequent_ignored_signals_do_not_put_it_off(ctl, waiter, on_host, call):
     ctl.spawn("sh", "-c", f"while kill -WINCH {thread.tid}; do sleep 0.1; done")
     waited = thread.target.read_until("waited").split()[1]
     if waited == "for":
-        pytest.skip("io_uring is not allowed here")
+        pytest.skip(f"{call} is not allowed here")
     assert float(waited) >= 1000
     watcher.signal(signal.SIGINT)
 

@@ -138,12 +138,15 @@ int on_traced_call_exit(const int64_t *arguments)
     struct traced_thread *thread = traced_thread_of(task) ?: &unsaved;
     const struct finished_call call = read_call((const uint64_t *)bpf_task_pt_regs(task));
     const bool has_failed_to_trace = call_is(&call, 101, 26) && result == RESULT_NOT_PERMITTED;
+    /* io_getevents, io_pgetevents and its time64 form, io_uring_enter */
+    const bool waits_for_completions = call_is(&call, 208, 247) || call_is(&call, 333, 385) ||
+                                       call_is(&call, 333, 416) || call_is(&call, 426, 426);
 
-    if (result == RESULT_INTERRUPTED || thread->awaits_whole_message)
+    if (result == RESULT_INTERRUPTED || thread->awaits_whole_message || waits_for_completions)
         publish_call_start(process, thread, task);
     if (starts_to_use_sigtrap(&call, thread, task->blocked.sig[0]) || has_failed_to_trace)
         stop_unless_followed(task);
-    else if (result > 0 || result == RESULT_INTERRUPTED)
+    else if (result > 0 || result == RESULT_INTERRUPTED || waits_for_completions)
         stop_if_woken_by_ignored_signal(task, process, &thread->seen_signals);
     return 0;
 }

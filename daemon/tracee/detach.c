@@ -10,6 +10,7 @@
 #include "daemon/tracee/sigcont_resend.h"
 #include "daemon/tracee/sigtrap_state.h"
 #include "daemon/tracee/step.h"
+#include "daemon/tracee/syscall/completion_wait.h"
 #include "daemon/tracee/syscall/restart.h"
 #include "daemon/tracee/syscall/short_io.h"
 #include "daemon/tracee/syscall/state.h"
@@ -61,7 +62,8 @@ static bool has_bytes_to_move(struct thread *thread)
         return false;
     restart_before_signal(thread);
     return thread->restart.phase == RESTART_REST_ENTERED ||
-           (thread_has_bytes_left(thread) && !thread->tracee->detaches_at_once);
+           (thread_has_bytes_left(thread) && !thread->tracee->detaches_at_once &&
+            !call_waits_for_completions(thread->tracee->arch, thread->restart.call.number));
 }
 
 void thread_detach(struct thread *thread)

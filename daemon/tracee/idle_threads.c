@@ -10,8 +10,8 @@
 enum { TIME_SHARE_DIVISOR = 100 };
 
 /* Other calls are left alone. Either the kernel restarts them exactly, or our interrupt would do as
- * much harm as the signal that may never come: io_getevents returns the events that it has so far,
- * and on Alpha the count of a half-done transfer replaces the call's number. */
+ * much harm as the signal that may never come: on Alpha the count of a half-done transfer replaces
+ * the call's number. */
 static bool gains_by_being_followed(const struct thread *thread, const struct system_call *call)
 {
     const struct tracee *tracee = thread->tracee;
@@ -19,7 +19,7 @@ static bool gains_by_being_followed(const struct thread *thread, const struct sy
 
     if (strstr(name, "epoll_") || strstr(name, "sigtimedwait") || strstr(name, "sem"))
         return true;
-    return !calls_hide_number(tracee->arch) && strcmp(name, "io_getevents") != 0 &&
+    return !calls_hide_number(tracee->arch) &&
            (call_has_timeout(thread, call) || message_control_of(tracee, call).size);
 }
 

@@ -45,8 +45,10 @@ void thread_continue(struct thread *thread, int request)
         thread->blocks_traps = request == PTRACE_SYSCALL && tracee_has_traps(thread->tracee) &&
                                (thread_signal_mask(thread) & SIGNAL_BIT(SIGTRAP));
     thread->tracee->has_unfollowed_threads |= request == PTRACE_CONT;
-    if (request == PTRACE_CONT)
+    if (request == PTRACE_CONT) {
         thread->restart.control = (struct control_buffer){0};
+        thread->restart.began = 0;
+    }
     thread->hardware_steps = request == PTRACE_SINGLESTEP;
     thread->in_job_stop &= !thread->tracee->overrides_job_control;
     /* A thread that has been killed refuses the detach, and then stops once more to exit: see

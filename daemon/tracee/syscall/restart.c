@@ -6,6 +6,7 @@
 #include "arch/syscalls.h"
 #include "base/clock.h"
 #include "base/proc.h"
+#include "daemon/tracee/syscall/completion_wait.h"
 #include "daemon/tracee/syscall/received_message.h"
 #include "daemon/tracee/syscall/short_io.h"
 #include "daemon/tracee/syscall/sleep_time.h"
@@ -23,9 +24,15 @@
 static bool is_safe_to_repeat(const struct arch *arch, long number)
 {
     static const char *const prefixes[] = {
-        "epoll_", "rt_sigtimedwait", "semop",  "semtimedop", "io_getevents", "io_uring_enter",
-        "read",   "write",           "preadv", "pwritev",    "recv",         "send",
-        "accept", "connect",         "splice", "socketcall", "ipc",
+        "epoll_",         "rt_sigtimedwait",
+        "semop",          "semtimedop",
+        "io_getevents",   "io_pgetevents",
+        "io_uring_enter", "read",
+        "write",          "preadv",
+        "pwritev",        "recv",
+        "send",           "accept",
+        "connect",        "splice",
+        "socketcall",     "ipc",
     };
     const char *name = number < 0 ? NULL : arch->syscall_name(number);
 
@@ -119,6 +126,12 @@ static void recall_control_size(struct thread *thread, const struct system_call 
         thread->restart.control = (struct control_buffer){address, start.control_size};
 }
 
+static void recall_start(struct thread *thread, const struct system_call *call)
+{
+    thread->restart.began = ask_bpf(thread).time ?: sleep_time_began(thread, call);
+    thread->restart.deadline = 0;
+}
+
 static void repeat(struct thread *thread, const struct system_call *call)
 {
     const struct arch *arch = thread->tracee->arch;
@@ -127,10 +140,8 @@ static void repeat(struct thread *thread, const struct system_call *call)
     if (!is_safe_to_repeat(arch, call->number) || (needs_rewinding(arch) && is_for_handler(thread)))
         return;
     restart->call = *call;
-    if (!has_seen_entry(thread)) {
-        restart->began = ask_bpf(thread).time ?: sleep_time_began(thread, call);
-        restart->deadline = 0;
-    }
+    if (!has_seen_entry(thread))
+        recall_start(thread, call);
     if (timeout_ends_call(thread))
         return;
     restart->phase = RESTART_REPEATS;
@@ -145,16 +156,35 @@ static void repeat(struct thread *thread, const struct system_call *call)
         thread_interrupt(thread);
 }
 
+static void complete(struct thread *thread, const struct system_call *call, uint64_t done)
+{
+    /* Unlike a socket's timeout, that of such a wait runs on over all the parts. */
+    if (call_waits_for_completions(thread->tracee->arch, call->number)) {
+        if (!thread->restart.began)
+            recall_start(thread, call);
+        thread->restart.call = *call;
+        timeout_find(thread);
+    }
+    short_io_begin(thread, call, done);
+}
+
+/* The kernel restarts io_pgetevents by itself, but with all of its timeout. */
+static bool has_failed_for_signal(const struct thread *thread, long number, int64_t result)
+{
+    return result == -EINTR || (result == -RESTART_UNLESS_HANDLED && !thread->restart.phase &&
+                                call_waits_for_completions(thread->tracee->arch, number));
+}
+
 static void finish_call(struct thread *thread, const struct system_call *call)
 {
     const int64_t result = thread_apparent_result(thread);
 
     if (!has_seen_entry(thread))
         recall_control_size(thread, call);
-    if (result == -EINTR)
+    if (has_failed_for_signal(thread, call->number, result))
         repeat(thread, call);
     else if (short_io_exists(thread, call, result) && !is_for_handler(thread))
-        short_io_begin(thread, call, result);
+        complete(thread, call, result);
 }
 
 void restart_doubted_call(struct thread *thread)
@@ -184,7 +214,8 @@ void restart_if_cut_short(struct thread *thread)
     const int64_t result = thread_apparent_result(thread);
     const long number =
         has_seen_entry(thread) ? thread->call.number : thread_apparent_number(thread);
-    if ((result == -EINTR || (result > 0 && transfer_is_possible(thread->tracee, number))) &&
+    if ((has_failed_for_signal(thread, number, result) ||
+         short_io_may_be_short(thread->tracee, number, result)) &&
         find_call(thread, &call))
         finish_call(thread, &call);
 }
@@ -245,10 +276,13 @@ void restart_after_entry(struct thread *thread)
         timeout_find(thread);
         return;
     }
+    if (phase == RESTART_REST_LOADED) {
+        restart->phase = RESTART_REST_ENTERED;
+        if (call_waits_for_completions(thread->tracee->arch, restart->call.number))
+            return;
+    }
     /* A socket's timeout runs on over the parts that have moved nothing. */
     if (phase != RESTART_REST_LOADED || !follows_idle_part)
         restart->began = clock_now();
     restart->deadline = restart->count_at_timeout = 0;
-    if (phase == RESTART_REST_LOADED)
-        restart->phase = RESTART_REST_ENTERED;
 }

@@ -3,9 +3,16 @@
 
 #include <errno.h>
 
+#include "daemon/tracee/syscall/completion_wait.h"
 #include "daemon/tracee/syscall/received_message.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/transfer.h"
+
+bool short_io_may_be_short(const struct tracee *tracee, long number, int64_t result)
+{
+    return result > 0 ? transfer_is_possible(tracee, number)
+                      : !result && call_waits_for_completions(tracee->arch, number);
+}
 
 bool short_io_exists(const struct thread *thread, const struct system_call *call, uint64_t done)
 {
@@ -69,7 +76,8 @@ void short_io_add_part(struct thread *thread)
 {
     struct restart *restart = &thread->restart;
     const int64_t result = thread_call_result(thread);
-    const bool may_go_on = result > 0 || result == -EINTR || is_restart_error(-result);
+    const bool may_go_on = short_io_may_be_short(thread->tracee, restart->call.number, result) ||
+                           result == -EINTR || is_restart_error(-result);
     struct transfer_part part;
 
     restart->phase = RESTART_NONE;

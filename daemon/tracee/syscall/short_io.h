@@ -7,6 +7,8 @@
 
 #include "daemon/tracee/thread/thread.h"
 
+/* A quick test of whether a call with this number and result may have been cut short. */
+bool short_io_may_be_short(const struct tracee *tracee, long number, int64_t result);
 /* Whether bytes are left to move after the call has moved `done` of them. */
 bool short_io_exists(const struct thread *thread, const struct system_call *call, uint64_t done);
 /* Marks the rest as due, unless the call would have returned short untraced too. */

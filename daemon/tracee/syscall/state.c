@@ -7,6 +7,7 @@
 #include <linux/net.h>
 #include <sched.h>
 
+#include "arch/syscalls.h"
 #include "base/proc.h"
 #include "daemon/tracee/syscall/received_message.h"
 #include "daemon/tracee/syscall/sleep_time.h"
@@ -41,10 +42,10 @@ const char *call_unwrap(const struct tracee *tracee, const struct system_call *c
                         uint64_t arguments[CALL_ARGUMENTS])
 {
     static const char *const socket_calls[] = {
-        [SYS_ACCEPT] = "accept",    [SYS_ACCEPT4] = "accept4", [SYS_SEND] = "send",
-        [SYS_RECV] = "recv",        [SYS_SENDTO] = "sendto",   [SYS_RECVFROM] = "recvfrom",
-        [SYS_SENDMSG] = "sendmsg",  [SYS_RECVMSG] = "recvmsg", [SYS_RECVMMSG] = "recvmmsg",
-        [SYS_SENDMMSG] = "sendmmsg"};
+        [SYS_ACCEPT] = "accept",     [SYS_ACCEPT4] = "accept4", [SYS_SEND] = "send",
+        [SYS_RECV] = "recv",         [SYS_SENDTO] = "sendto",   [SYS_RECVFROM] = "recvfrom",
+        [SYS_SENDMSG] = "sendmsg",   [SYS_RECVMSG] = "recvmsg", [SYS_RECVMMSG] = "recvmmsg",
+        [SYS_SENDMMSG] = "sendmmsg", [SYS_CONNECT] = "connect"};
     const char *name = call_name(tracee->arch, call);
 
     memcpy(arguments, call->arguments, sizeof call->arguments);
@@ -219,11 +220,12 @@ void thread_replace_failure(struct thread *thread, int64_t result)
     struct registers registers = *thread_registers(thread);
     uint64_t *value = &registers.value[arch->result];
 
-    /* A positive EINTR means that a flag marks the failure. ppc64 has both conventions: `sc` sets a
+    /* A positive error means that a flag marks the failure. ppc64 has both conventions: `sc` sets a
      * flag, and `scv` returns a negative number. */
-    if (*value == EINTR && result < 0)
+    const bool is_flagged = *value <= MAX_ERRNO;
+    if (is_flagged && result < 0)
         result = -result;
-    else if (*value == EINTR)
+    else if (is_flagged)
         registers.value[failure->index] &= ~(uint64_t)failure->mask;
     *value = arch->word_size == 4 ? (uint32_t)result : (uint64_t)result;
     thread_put_registers(thread, &registers);

@@ -73,7 +73,7 @@ long thread_apparent_number(struct thread *thread);
 bool thread_recall_call(struct thread *thread, struct system_call *call);
 /* The same, but it prefers what was read at the call's entry. */
 bool thread_find_last_call(struct thread *thread, struct system_call *call);
-/* Gives a call that has failed with EINTR another result. */
+/* Gives a call that a signal has ended another result. */
 void thread_replace_failure(struct thread *thread, int64_t result);
 
 /* Whether the registers tell the kernel to restart a call. Always false on a CPU whose registers do

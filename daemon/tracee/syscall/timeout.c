@@ -7,6 +7,8 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
+#include "base/socket.h"
+#include "daemon/tracee/syscall/completion_wait.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/thread/tracee.h"
 
@@ -29,6 +31,8 @@ static const struct timed_call {
     {"epoll_pwait", MILLISECONDS, 3, 0},
     {"epoll_pwait2", TIMESPEC_64, 3, 0},
     {"io_getevents", TIMESPEC, 4, 0},
+    {"io_pgetevents", TIMESPEC, 4, 0},
+    {"io_pgetevents_time64", TIMESPEC_64, 4, 0},
     {"io_uring_enter", IO_URING_WAIT, 4, -ETIME},
     {"rt_sigtimedwait", TIMESPEC, 2, -EAGAIN},
     {"rt_sigtimedwait_time64", TIMESPEC_64, 2, -EAGAIN},
@@ -41,6 +45,7 @@ static const struct timed_call {
     {"recvmsg", SOCKET_RECEIVES, 0, -EAGAIN},
     {"accept", SOCKET_RECEIVES, 0, -EAGAIN},
     {"accept4", SOCKET_RECEIVES, 0, -EAGAIN},
+    {"connect", SOCKET_SENDS, 0, -EINPROGRESS},
     {"write", SOCKET_SENDS, 0, -EAGAIN},
     {"writev", SOCKET_SENDS, 0, -EAGAIN},
     {"send", SOCKET_SENDS, 0, -EAGAIN},
@@ -83,13 +88,12 @@ static uint64_t read_timespec(const struct tracee *tracee, uint64_t address, siz
                           bytes_load(bytes + word, word, big_endian));
 }
 
-/* With the later flags, the time is absolute or the argument is an offset. */
 static uint64_t read_io_uring_timeout(const struct tracee *tracee, uint32_t flags, uint64_t address)
 {
-    enum { EXT_ARG = 1 << 3, ABS_TIMER = 1 << 5, EXT_ARG_REG = 1 << 6, TIMEOUT_OFFSET = 16 };
+    enum { TIMEOUT_OFFSET = 16 };
     uint64_t timeout;
 
-    return (flags & (EXT_ARG | ABS_TIMER | EXT_ARG_REG)) == EXT_ARG &&
+    return (flags & (URING_EXT_ARG | URING_ABS_TIMER | URING_EXT_ARG_REG)) == URING_EXT_ARG &&
                    tracee_peek(tracee, address + TIMEOUT_OFFSET, &timeout, sizeof timeout)
                ? read_timespec(tracee, timeout, sizeof(uint64_t))
                : 0;
@@ -180,16 +184,25 @@ uint64_t timeouts_enforce(struct tracer *tracer)
     return tracer->next_deadline ? tracer->next_deadline - now : 0;
 }
 
+/* On a Unix socket, a connect that has timed out does not go on in the background. */
+static int result_at_timeout(const struct tracee *tracee, const struct timed_call *timed, int fd)
+{
+    AUTO_CLOSE int copy = timed->result == -EINPROGRESS ? tracee_copy_descriptor(tracee, fd) : -1;
+
+    return copy >= 0 && socket_option(copy, SO_DOMAIN) == AF_UNIX ? -EAGAIN : timed->result;
+}
+
 bool timeout_ends_call(struct thread *thread)
 {
     const uint64_t deadline = thread->restart.deadline;
+    uint64_t arguments[CALL_ARGUMENTS];
     const struct timed_call *timed =
         deadline && deadline <= clock_now()
-            ? find_timed_call(thread->tracee, &thread->restart.call, (uint64_t[CALL_ARGUMENTS]){0})
+            ? find_timed_call(thread->tracee, &thread->restart.call, arguments)
             : NULL;
 
     if (timed)
-        thread_replace_failure(thread, timed->result);
+        thread_replace_failure(thread, result_at_timeout(thread->tracee, timed, (int)arguments[0]));
     return timed;
 }
 

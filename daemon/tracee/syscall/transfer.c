@@ -13,6 +13,8 @@
 #include "arch/syscalls.h"
 #include "base/clock.h"
 #include "base/proc.h"
+#include "base/socket.h"
+#include "daemon/tracee/syscall/completion_wait.h"
 #include "daemon/tracee/syscall/received_message.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/syscall_memory.h"
@@ -91,6 +93,7 @@ bool transfer_is_possible(const struct tracee *tracee, long number)
     const struct system_call call = {.number = number};
 
     return !strcmp(call_name(tracee->arch, &call), "socketcall") ||
+           call_waits_for_completions(tracee->arch, number) ||
            find_transfer(tracee, &call, &(struct transfer){0});
 }
 
@@ -222,6 +225,8 @@ bool transfer_find_part(const struct thread *thread, const struct system_call *c
     struct transfer transfer;
 
     *part = (struct transfer_part){.call.end = call->end};
+    if (call_waits_for_completions(tracee->arch, call->number))
+        return completion_wait_find_rest(tracee->arch, call, done, &part->call);
     if (!find_transfer(tracee, call, &transfer) || !wants_everything(thread, &transfer, done))
         return false;
     switch (transfer.kind->shape) {
@@ -242,14 +247,6 @@ bool transfer_find_part(const struct thread *thread, const struct system_call *c
             part->lacks_control = is_received_message(&transfer);
         return true;
     }
-}
-
-static int socket_option(int socket, int option)
-{
-    int value = -1;
-
-    getsockopt(socket, SOL_SOCKET, option, &value, &(socklen_t){sizeof value});
-    return value;
 }
 
 /* A descriptor that came with the part would be lost. So the part takes only bytes that are known
@@ -378,6 +375,15 @@ static bool socket_would_go_on(struct thread *thread, const struct transfer *tra
     return can_receive_more(thread, transfer, socket);
 }
 
+/* An idle server waits like this for ever, so we do not stay attached for it. */
+static bool wait_would_go_on(const struct thread *thread)
+{
+    const uint64_t deadline = thread->restart.deadline;
+
+    return !thread->tracee->is_detaching && (!deadline || clock_now() < deadline) &&
+           was_woken(thread);
+}
+
 static bool is_blocking(const struct thread *thread, int fd)
 {
     AUTO_FREE char *info = xasprintf("task/%d/fdinfo/%d", thread->tid, fd);
@@ -397,6 +403,8 @@ bool transfer_would_go_on(struct thread *thread, const struct system_call *call,
 {
     struct transfer transfer;
 
+    if (call_waits_for_completions(thread->tracee->arch, call->number))
+        return wait_would_go_on(thread);
     if (!find_transfer(thread->tracee, call, &transfer))
         return false;
     if (transfer.kind->direction == GENERATES)

@@ -1,8 +1,8 @@
 /* Knows the system calls that block until they have moved all of their data: how to move what is
  * left of it, and whether a short count is the doing of tracing.
  *
- * `done` is the call's result so far. It counts messages for sendmmsg and recvmmsg, and bytes for
- * the others. */
+ * `done` is the call's result so far. It counts messages for sendmmsg and recvmmsg, requests for
+ * the calls of completion_wait.h, and bytes for the others. */
 #pragma once
 
 #include "daemon/tracee/thread/tracee.h"

@@ -115,7 +115,8 @@ struct sleep_note {
 struct restart {
     enum restart_phase phase;
     struct system_call call;       /* the call as the program made it */
-    uint64_t began, deadline;      /* in ns; `deadline` is 0 unless we enforce the timeout */
+    uint64_t began;                /* in ns; 0 if its calls have gone unseen since */
+    uint64_t deadline;             /* in ns; 0 unless we enforce the timeout */
     uint64_t count, last_part;     /* bytes moved so far, and by the latest call */
     uint64_t count_at_timeout;     /* `count` when the socket's own timeout ended the call, or 0 */
     struct system_call slept_in;   /* the call that /proc showed before our last interrupt */

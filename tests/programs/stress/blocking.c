@@ -59,6 +59,14 @@ static long nap(struct actor *actor)
     return 0;
 }
 
+/* Uses up the calls at which debugd stops, so that BPF follows the next ones where it can. */
+static long many_calls(struct actor *actor)
+{
+    for (long left = pick(actor, 200); left > 0; left--)
+        getppid();
+    return 0;
+}
+
 /* A second thread, at the other end of a pipe or socket from the one that blocks. */
 struct peer {
     int ends[2];
@@ -142,6 +150,7 @@ const struct action blocking_actions[] = {
     {"epoll_timeout", epoll_timeout},
     {"signal_timeout", signal_timeout},
     {"nap", nap},
+    {"many_calls", many_calls},
     {"receive", receive},
     {"long_write", long_write},
     {0},

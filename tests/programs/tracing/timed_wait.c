@@ -1,12 +1,14 @@
 /* timed_wait CALL MILLISECONDS: a second thread waits until its timeout, in a call that any wake-up
- * fails. CALL is `epoll`, `signal`, `socket`, `io_uring`, `inline` for an epoll_wait that libc does
- * not make, or `busy` for one that comes after a line of input and many other calls.
+ * fails. CALL is `epoll`, `signal`, `socket`, `connect`, `connect-unix`, `aio`, `io_uring`,
+ * `inline` for an epoll_wait that libc does not make, or `busy` for one that comes after a line of
+ * input and many other calls.
  *
  * It prints that thread's id, and later how long it has waited. At each line on its input it prints
  * the time since the call. */
 #include <errno.h>
 #include <linux/io_uring.h>
 #include <linux/time_types.h>
+#include <netinet/in.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -59,6 +61,32 @@ static void wait_for_io_uring(struct timeval time)
           errno == ETIME);
 }
 
+static void wait_for_aio(struct timeval time)
+{
+    const struct timespec timeout = {time.tv_sec, time.tv_usec * 1000};
+    unsigned long context = 0;
+
+    if (syscall(SYS_io_setup, 1, &context))
+        exit(puts("waited for no AIO") < 0);
+    CHECK(!syscall(SYS_io_pgetevents, context, 1L, 1L, (char[32]){0}, &timeout, NULL));
+}
+
+/* The first connection fills the listener's queue. The kernel picks the address. */
+static void wait_to_connect(int domain, struct timeval time)
+{
+    struct sockaddr_in place = {domain, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    struct sockaddr *address = (struct sockaddr *)&place;
+    const int listener = socket(domain, SOCK_STREAM, 0), second = socket(domain, SOCK_STREAM, 0);
+    socklen_t size = sizeof place;
+
+    CHECK(!bind(listener, address, domain == AF_UNIX ? sizeof place.sin_family : size));
+    CHECK(!listen(listener, 0) && !getsockname(listener, address, &size));
+    CHECK(!connect(socket(domain, SOCK_STREAM, 0), address, size));
+    CHECK(!setsockopt(second, SOL_SOCKET, SO_SNDTIMEO, &time, sizeof time));
+    CHECK(connect(second, address, size) < 0 &&
+          errno == (domain == AF_UNIX ? EAGAIN : EINPROGRESS));
+}
+
 static void *run(void *arguments)
 {
     const char *call = ((char **)arguments)[1];
@@ -82,6 +110,10 @@ static void *run(void *arguments)
               errno == EAGAIN);
     else if (!strcmp(call, "socket"))
         CHECK(recv(ends[0], &(char){0}, 1, 0) < 0 && errno == EAGAIN);
+    else if (strstr(call, "connect"))
+        wait_to_connect(strstr(call, "unix") ? AF_UNIX : AF_INET, time);
+    else if (!strcmp(call, "aio"))
+        wait_for_aio(time);
     else if (!strcmp(call, "io_uring"))
         wait_for_io_uring(time);
     else
