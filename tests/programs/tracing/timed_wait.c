@@ -76,12 +76,14 @@ static void wait_to_connect(int domain, struct timeval time)
 {
     struct sockaddr_in place = {domain, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     struct sockaddr *address = (struct sockaddr *)&place;
-    const int listener = socket(domain, SOCK_STREAM, 0), second = socket(domain, SOCK_STREAM, 0);
+    const int listener = socket(domain, SOCK_STREAM, 0), first = socket(domain, SOCK_STREAM, 0);
+    const int second = socket(domain, SOCK_STREAM, 0);
     socklen_t size = sizeof place;
 
+    CHECK(listener >= 0 && first >= 0 && second >= 0);
     CHECK(!bind(listener, address, domain == AF_UNIX ? sizeof place.sin_family : size));
     CHECK(!listen(listener, 0) && !getsockname(listener, address, &size));
-    CHECK(!connect(socket(domain, SOCK_STREAM, 0), address, size));
+    CHECK(!connect(first, address, size));
     CHECK(!setsockopt(second, SOL_SOCKET, SO_SNDTIMEO, &time, sizeof time));
     CHECK(connect(second, address, size) < 0 &&
           errno == (domain == AF_UNIX ? EAGAIN : EINPROGRESS));
