@@ -140,10 +140,18 @@ void ending_threads_suspect_all(struct ending_threads *endings)
         endings->suspects_all = true;
 }
 
+/* A running thread could join this one without a system call, and write before we have compared the
+ * bytes. So it is asked to stop, and is resumed once this one has left. */
 void ending_threads_note_exit(struct ending_threads *endings, const struct thread *thread)
 {
-    if (endings)
-        add_ending(endings, thread, clock_now() + EXIT_PATIENCE);
+    if (!endings)
+        return;
+    add_ending(endings, thread, clock_now() + EXIT_PATIENCE);
+    if (!utarray_len(endings->list) || endings->probe->has_unseen_calls)
+        return;
+    MEMORY_THREADS_FOREACH (other, thread->tracee)
+        if (other->state == THREAD_RUNNING && !other->interrupted)
+            thread_interrupt(other);
 }
 
 /* Whether the thread has left, or is back from an exec that failed. An exiting thread gives up its
