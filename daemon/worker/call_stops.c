@@ -95,6 +95,7 @@ static bool may_skip_calls(struct attachment *process, const struct thread *thre
         AUTO(error_free) struct error *error = ask_bpf_to_follow(&process->target, true);
 
         tracee->bpf_following = error ? FOLLOWING_REFUSED : FOLLOWING_GRANTED;
+        process->call_stops.is_bpf_denied = error && error->code == ERROR_DENIED;
     }
     return (tracee->bpf_following == FOLLOWING_GRANTED ||
             (has_chosen_speed && !diversion_is_likely(tracee))) &&
@@ -144,7 +145,8 @@ static void tell_cost(const struct attachment *process, const struct thread *thr
 {
     const struct target *target = &process->target;
     const struct error *refusal = target->host->bpf_refusal;
-    const bool is_denied = refusal && refusal->code == ERROR_DENIED;
+    const bool is_denied =
+        process->call_stops.is_bpf_denied || (refusal && refusal->code == ERROR_DENIED);
     const char *option = !process->rules.overrides_job_control ? "--user-only"
                          : process->rules.is_raw               ? "`monitor set user-only 1`"
                                                                : "the setting userOnly";

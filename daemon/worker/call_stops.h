@@ -22,7 +22,7 @@ struct call_stops {
     uint64_t budget_used_until;
     uint64_t stops_over_budget;
     struct stop_window window;
-    bool has_told_cost;
+    bool is_bpf_denied, has_told_cost;
 };
 
 /* Call before resuming a thread. `is_wanted` says whether an engine wants it to stop at its system
