@@ -45,7 +45,7 @@ void thread_continue(struct thread *thread, int request)
         thread->blocks_traps = request == PTRACE_SYSCALL && tracee_has_traps(thread->tracee) &&
                                (thread_signal_mask(thread) & SIGNAL_BIT(SIGTRAP));
     thread->tracee->has_unfollowed_threads |= request == PTRACE_CONT;
-    if (request == PTRACE_CONT) {
+    if (request == PTRACE_CONT && !thread->restart.phase) {
         thread->restart.control = (struct control_buffer){0};
         thread->restart.began = 0;
     }
