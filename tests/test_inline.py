@@ -83,6 +83,20 @@ def test_trapped_and_kernel_writes_are_in_order_with_patched_ones(ctl, loop):
     assert sum(hit.get("syscall") == "read" for hit in outcome.hits) == 20
 
 
+@pytest.mark.parametrize("attempt", range(12))
+def test_a_call_that_returns_just_as_the_patches_come_is_a_hit(
+    ctl, compile_program, without_bpf, attempt
+):
+    # A command would inherit the filter that forbids BPF, and then get no patches.
+    target = ctl.spawn(compile_program("many_calls.c"), "wait", *["store", "kernel"] * 300)
+    words = ["watch", "watched", "--json", "--engine", "inline", "--stack", 0, "-p", target.pid]
+    watcher = ctl.spawn(*without_bpf, ctl.program, *words)
+    watcher.await_event("armed")
+    target.go()
+    outcome = watcher.finish().succeeded()
+    assert outcome.counts == (600, 0, 0) and not notices(outcome)
+
+
 def test_one_stray_write_is_caught_with_its_stack(ctl, loop):
     outcome = watch(ctl, "counter", "--if", "new == -1", "--", loop, "stray", "10000000")
     first = outcome.hits[0]

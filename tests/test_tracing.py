@@ -126,6 +126,16 @@ def test_leak_sanitizer_can_do_its_check(ctl, program, on_x86_host, words, flags
     assert leaky.status == subprocess.run([sanitized, "leak"], capture_output=True).returncode
 
 
+@pytest.mark.parametrize(
+    "words", [["stack"], ["watch", "watched", "--engine", "ptrace"]], ids=" ".join
+)
+def test_an_exec_during_the_attach_goes_on(ctl, program, on_host, words):
+    target = ctl.spawn(program("exec_at_attach", "-D_GNU_SOURCE"))
+    target.read_until("ready")
+    assert ctl.run(*words, "-p", target.pid).status in (0, 1)
+    assert target.finish().succeeded().output.endswith("done\n")
+
+
 def test_a_followed_child_can_ask_for_another_tracer(ctl, program, on_host):
     words = ["watch", "watched", "--forks", "--engine", "ptrace"]
     outcome = ctl.json(*words, "--", program("launcher"), "traced")

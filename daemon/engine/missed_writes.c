@@ -21,7 +21,7 @@ static bool has_been_in_call(const struct thread *thread, const struct thread *c
         return false;
     if (thread->in_call)
         return !thread_is_entering_call(thread);
-    return thread_is_leaving_call(thread) && (thread == current || thread->waiting);
+    return thread_has_left_call(thread) && (thread == current || thread->waiting);
 }
 
 static bool must_find_writes(const struct probe *probe)

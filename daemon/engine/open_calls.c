@@ -134,7 +134,7 @@ static bool only_needs_pages(const struct thread *thread, enum syscall_effect ef
 static bool is_open(const struct thread *thread)
 {
     return thread && thread->state != THREAD_GONE && thread->call.number >= 0 &&
-           (thread->in_call || thread_is_leaving_call(thread));
+           (thread->in_call || thread_has_left_call(thread));
 }
 
 static void note_mapped_file(const struct mapping *mapping, void *context)
@@ -224,7 +224,7 @@ bool open_calls_cast_doubt(struct open_calls *calls, struct thread *self, bool h
     if (!calls)
         return false;
 
-    bool is_in_doubt = !thread_is_leaving_call(self) && may_lie_in_frame(calls, self);
+    bool is_in_doubt = !thread_has_left_call(self) && may_lie_in_frame(calls, self);
     drop_harmless(calls, self);
     ARRAY_FOREACH (struct open_call, call, calls->list) {
         const struct thread *thread = thread_of(calls, call);

@@ -12,6 +12,7 @@
 #include "daemon/tracee/addressees.h"
 #include "daemon/tracee/detach.h"
 #include "daemon/tracee/resume.h"
+#include "daemon/tracee/seize_request.h"
 #include "daemon/tracee/signal_return.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/thread/uninterruptible.h"
@@ -41,14 +42,14 @@ static struct error *refusal(const struct tracee *tracee, long tracer)
 /* `*is_ours` stays false if the thread has ended. */
 static struct error *become_tracer(const struct tracee *tracee, pid_t tid, bool *is_ours)
 {
-    if (ptrace(PTRACE_SEIZE, tid, 0, TRACE_OPTIONS)) {
+    if (!seize_request(tracee->tracer, tid)) {
         AUTO_FREE char *status = xasprintf("task/%d/status", tid);
         const long tracer = proc_number(tracee->dir, status, "TracerPid", 0);
         const uint64_t state = proc_stat(tracee->dir, tid, STAT_STATE);
 
         if (!state || state == 'Z' || state == 'X')
             return NULL;
-        /* If we are its tracer, a traced thread has created it, and the kernel has attached it. */
+        /* We may be its tracer already: the kernel attaches a thread that a traced one creates. */
         if (tracer != getpid())
             return refusal(tracee, tracer);
     } else if (!proc_has_thread(tracee->dir, tid)) {
@@ -62,19 +63,26 @@ static struct error *become_tracer(const struct tracee *tracee, pid_t tid, bool 
     return NULL;
 }
 
-static struct error *seize_thread(struct tracee *tracee, pid_t tid)
+/* Once the thread is traced, an ignored signal can wake it at any moment. */
+static struct thread *prepare_to_seize(struct tracee *tracee, pid_t tid)
 {
     struct thread *thread = tracer_add_thread(tracee, tid);
-    bool is_ours = false;
 
     tracee->has_unfollowed_threads = true;
-    /* Once it is traced, an ignored signal can wake it at any moment. */
     thread_note_sleeping_call(thread);
+    return thread;
+}
 
-    struct error *error = become_tracer(tracee, tid, &is_ours);
+/* Frees the record unless the thread becomes ours. */
+static struct error *seize_thread(struct thread *thread)
+{
+    struct tracee *tracee = thread->tracee;
+    bool is_ours = false;
+    struct error *error = become_tracer(tracee, thread->tid, &is_ours);
+
     if (!is_ours) {
         tracer_free_thread(thread);
-    } else if (tid == tracee->pid) {
+    } else if (thread->tid == tracee->pid) {
         /* Others rely on the main thread being the first. */
         DL_DELETE(tracee->threads, thread);
         DL_PREPEND(tracee->threads, thread);
@@ -93,14 +101,23 @@ static bool has_every_thread(const struct tracee *tracee)
     return count >= proc_number(tracee->dir, "status", "Threads", 0);
 }
 
+/* All are prepared first, since the addressees must be seized in quick succession. */
 static struct error *seize_listed(struct tracee *tracee, const UT_array *tids)
 {
     AUTO(array_free) UT_array *in_order = addressees_put_last(tracee, tids);
+    AUTO(array_free) UT_array *threads = ARRAY_NEW(struct thread *);
+    struct error *error = NULL;
 
     ARRAY_FOREACH (const pid_t, tid, in_order)
         if (!tracer_find(tracee->tracer, *tid))
-            TRY(seize_thread(tracee, *tid));
-    return NULL;
+            array_push(threads, &(struct thread *){prepare_to_seize(tracee, *tid)});
+    ARRAY_FOREACH (struct thread *const, thread, threads) {
+        if (error)
+            tracer_free_thread(*thread);
+        else
+            error = seize_thread(*thread);
+    }
+    return error;
 }
 
 /* A clone that began before its caller was seized creates a thread that is not traced, and may not
@@ -189,7 +206,7 @@ struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir, co
     if (stops_all)
         tracee_freeze(tracee, FREEZE_ALL);
     ARRAY_FOREACH (const pid_t, tid, tids) {
-        error = tracer_find(tracer, *tid) ? NULL : seize_thread(tracee, *tid);
+        error = tracer_find(tracer, *tid) ? NULL : seize_thread(prepare_to_seize(tracee, *tid));
         if (error && error->code == ERROR_AGAIN) {
             error_free(TAKE(error));
             array_push(unavailable, tid);

@@ -385,6 +385,12 @@ bool tracer_collect(struct tracer *tracer)
     return peek(&info) ? collect_from(tracer, &info) : tracer->waiting != NULL;
 }
 
+void tracer_collect_all(struct tracer *tracer)
+{
+    for (siginfo_t info; peek(&info);)
+        take(tracer, &info, true);
+}
+
 /* Polls briefly for a stop, since waking the worker on an idle CPU costs as much as all the rest of
  * a stop. Polling is useless if the thread needs our CPU, so it is tried more rarely after each
  * failure. */

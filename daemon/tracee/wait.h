@@ -6,6 +6,8 @@
 
 /* Queues the stops that have happened, without blocking. False if the queue is empty. */
 bool tracer_collect(struct tracer *tracer);
+/* The same, but it never leaves any for later. */
+void tracer_collect_all(struct tracer *tracer);
 /* The same if `expects_stop` is set, but waits a moment for that stop, which is cheaper than a trip
  * through the event loop. False if none came. */
 bool tracer_collect_expected(struct tracer *tracer);

@@ -33,6 +33,12 @@ bool thread_is_leaving_call(const struct thread *thread)
     return thread->state == THREAD_STOPPED && thread->status == CALL_SIGNAL && !thread->in_call;
 }
 
+bool thread_has_left_call(const struct thread *thread)
+{
+    return thread_is_leaving_call(thread) || (thread->state == THREAD_STOPPED && !thread->in_call &&
+                                              thread->stop.kind == STOP_CALL_EXIT);
+}
+
 const char *call_name(const struct arch *arch, const struct system_call *call)
 {
     return (call->number < 0 || call->is_compat ? NULL : arch->syscall_name(call->number)) ?: "";

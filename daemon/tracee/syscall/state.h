@@ -17,6 +17,8 @@ bool call_is_exec(const struct arch *arch, const struct system_call *call);
 
 bool thread_is_entering_call(const struct thread *thread);
 bool thread_is_leaving_call(const struct thread *thread);
+/* The same, or it was until we injected calls into it, which leave it in another kind of stop. */
+bool thread_has_left_call(const struct thread *thread);
 
 /* The call's name, or "" if its number is unknown. */
 const char *call_name(const struct arch *arch, const struct system_call *call);

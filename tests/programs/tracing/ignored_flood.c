@@ -3,7 +3,7 @@
  *
  *   w  it only waits;
  *   p  it also has a child that keeps stopping and going on, and so sends it SIGCHLD;
- *   k  it also has a child that keeps sending SIGWINCH to the process;
+ *   k  it also starts an orphan that keeps sending SIGWINCH to the process;
  *   t  it does not wait, but keeps sending that signal itself;
  *   v  it does not wait, but keeps starting vfork children that soon end;
  *   x  it exits once it is traced.
@@ -35,24 +35,37 @@ static pid_t start_child(void)
 
 static void keep_sending(pid_t to, int signal, int next_signal)
 {
-    for (;;) {
-        kill(to, signal);
+    while (!kill(to, signal)) {
         usleep(PAUSE_US);
         kill(to, next_signal);
         usleep(PAUSE_US);
     }
+    _exit(0);
 }
 
-static void start_sender(char kind)
+/* A thread with a child would be a second one at which the kernel aims signals. */
+static void start_orphan(void)
 {
-    const pid_t own = getpid();
+    const pid_t own = getpid(), child = fork();
 
+    if (child) {
+        CHECK(waitpid(child, NULL, 0) == child);
+        return;
+    }
+    if (fork())
+        _exit(0);
+    /* The test reads our output to its end. */
+    close(STDOUT_FILENO);
+    close(STDERR_FILENO);
+    keep_sending(own, SIGWINCH, SIGWINCH);
+}
+
+static void start_sender(void)
+{
     if (start_child())
         return;
 
     const pid_t child = getpid();
-    if (kind == 'k')
-        keep_sending(own, SIGWINCH, SIGWINCH);
     if (!start_child())
         keep_sending(child, SIGSTOP, SIGCONT);
     for (;;)
@@ -89,8 +102,10 @@ static void *run(void *letter)
     const char kind = *(const char *)letter;
     const int poller = epoll_create1(0);
 
-    if (kind == 'p' || kind == 'k')
-        start_sender(kind);
+    if (kind == 'p')
+        start_sender();
+    if (kind == 'k')
+        start_orphan();
     pthread_barrier_wait(&started);
     if (kind == 't')
         keep_sending(getpid(), SIGWINCH, SIGWINCH);
