@@ -111,7 +111,8 @@ def test_it_stops_only_where_the_condition_holds(
     )
     assert shell(machine, peek).split() == ["1500"]
     switches = shell(machine, f"cat /proc/{target.pid}/task/*/status | grep ^voluntary_ctxt")
-    assert sum(map(int, switches.split()[1::2])) < 500  # each stop would be one
+    # Each stop is one switch. A `read` round makes five system calls, which stop twice each.
+    assert sum(map(int, switches.split()[1::2])) < 500 + (10 * 1500 if way == "read" else 0)
     machine.kill(target.pid, signal.SIGCONT)
     target.finish().succeeded()
 

@@ -87,7 +87,7 @@ static struct error *ask_bpf_to_follow(const struct target *target, bool is_want
 static bool may_skip_calls(struct attachment *process, const struct thread *thread)
 {
     struct tracee *tracee = process->target.tracee;
-    const bool has_chosen_speed = is_user_only(process);
+    const bool has_chosen_speed = process->rules.is_user_only || is_user_only(process);
 
     if (tracee->bpf_following == FOLLOWING_UNASKED &&
         (has_chosen_speed || ++process->call_stops.stops_over_budget > STOPS_BEFORE_BPF) &&
