@@ -91,17 +91,26 @@ VERIFIED_ONCE int may_be_writing(struct finished_call *call, const struct bpf_pr
 }
 
 struct call_search {
-    const struct bpf_probe *probe;
     uint64_t address_space, registers_offset;
     uint32_t bpf_client;
     const struct list_head *processes_head, *process_node, *threads_head, *thread_node;
     uint64_t since; /* the result: see `open_call_since` in struct probe_state */
 };
 
-static long search_thread(uint32_t round __attribute__((unused)), struct call_search *search)
+/* The probe stays outside the search, since the verifier forgets the pointers in a struct that is
+ * passed to a VERIFIED_ONCE function. */
+struct call_search_loop {
+    struct call_search search;
+    const struct bpf_probe *probe;
+};
+
+/* Returns whether the list has ended. */
+VERIFIED_ONCE int search_next_thread(struct call_search *search, const struct bpf_probe *probe)
 {
     uint64_t registers[X86_CS + 1];
 
+    if (!search || !probe)
+        return 1;
     search->thread_node = follow(search->thread_node, LINK_NEXT);
     if (!search->thread_node || search->thread_node == search->threads_head)
         return 1;
@@ -125,23 +134,32 @@ static long search_thread(uint32_t round __attribute__((unused)), struct call_se
             &call, (struct descriptors){BPF_CORE_READ(table, fd), BPF_CORE_READ(table, max_fds)},
             BPF_CORE_READ(task, mm));
     }
-    if (!may_be_writing(&call, search->probe, state & TASK_STATE_ASLEEP) ||
+    if (!may_be_writing(&call, probe, state & TASK_STATE_ASLEEP) ||
         BPF_CORE_READ(task, mm, context.ctx_id) != search->address_space)
         return 0;
 
     const uint64_t since = last_trap_before_call(
-        key_of_call_exit(BPF_CORE_READ(task, pid), search->bpf_client, search->probe));
+        key_of_call_exit(BPF_CORE_READ(task, pid), search->bpf_client, probe));
     if (since < search->since)
         search->since = since;
     return 0;
 }
 
-/* The list of processes is a ring, and this goes round it from the broker. */
-static long search_process(uint32_t round __attribute__((unused)), struct call_search *search)
+static long search_thread(uint32_t round __attribute__((unused)), struct call_search_loop *loop)
 {
+    return search_next_thread(&loop->search, loop->probe) != 0;
+}
+
+enum { PROCESS_MAY_MATCH = 1, PROCESS_IS_LAST = 2 };
+
+/* The list of processes is a ring, and this goes round it from the broker. */
+VERIFIED_ONCE int find_next_process(struct call_search *search)
+{
+    if (!search)
+        return PROCESS_IS_LAST;
     search->process_node = follow(search->process_node, LINK_NEXT);
     if (!search->process_node || search->process_node == search->processes_head)
-        return 1;
+        return PROCESS_IS_LAST;
 
     const struct task_struct *leader = CONTAINER(search->process_node, struct task_struct, tasks);
     const struct mm_struct *memory = BPF_CORE_READ(leader, mm);
@@ -157,8 +175,16 @@ static long search_process(uint32_t round __attribute__((unused)), struct call_s
 
     const bool is_only_user = memory && BPF_CORE_READ(memory, mm_users.counter) == threads;
     search->thread_node = search->threads_head = &process->thread_head;
-    bpf_loop(LIST_WALK_MAX, search_thread, search, 0);
-    return is_only_user;
+    return PROCESS_MAY_MATCH | (is_only_user ? PROCESS_IS_LAST : 0);
+}
+
+static long search_process(uint32_t round __attribute__((unused)), struct call_search_loop *loop)
+{
+    const int found = find_next_process(&loop->search);
+
+    if (found & PROCESS_MAY_MATCH)
+        bpf_loop(LIST_WALK_MAX, search_thread, loop, 0);
+    return found & PROCESS_IS_LAST ? 1 : 0;
 }
 
 /* Sets `calls_seen_at` and `open_call_since` for the probe of the subscriber whose index is the
@@ -179,17 +205,17 @@ int on_call_query(const uint64_t *arguments)
         return 0;
 
     const struct list_head *own = &BPF_CORE_READ(broker, group_leader)->tasks;
-    struct call_search search = {.probe = trap.probe,
-                                 .address_space =
-                                     slot_at(dispatch_table, subscriber->slot)->address_space,
-                                 .registers_offset = find_registers_offset(),
-                                 .bpf_client = trap.bpf_client,
-                                 .processes_head = own,
-                                 .process_node = own,
-                                 .since = UINT64_MAX};
+    struct call_search_loop loop = {
+        .probe = trap.probe,
+        .search = {.address_space = slot_at(dispatch_table, subscriber->slot)->address_space,
+                   .registers_offset = find_registers_offset(),
+                   .bpf_client = trap.bpf_client,
+                   .processes_head = own,
+                   .process_node = own,
+                   .since = UINT64_MAX}};
     trap.probe->state.calls_seen_at = bpf_ktime_get_ns();
-    if (search.address_space && !(trap.subscriber_flags & SUBSCRIBER_REFUSED))
-        bpf_loop(LIST_WALK_MAX, search_process, &search, 0);
-    trap.probe->state.open_call_since = search.since;
+    if (loop.search.address_space && !(trap.subscriber_flags & SUBSCRIBER_REFUSED))
+        bpf_loop(LIST_WALK_MAX, search_process, &loop, 0);
+    trap.probe->state.open_call_since = loop.search.since;
     return 0;
 }

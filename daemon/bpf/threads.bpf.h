@@ -99,9 +99,10 @@ VERIFIED_ONCE int count_next_event(struct thread_walk *walk)
     return 0;
 }
 
-static long count_event(uint32_t round __attribute__((unused)), struct thread_walk *walk)
+/* A loop's context must lie in its caller's own stack, so it is a pointer to the walk. */
+static long count_event(uint32_t round __attribute__((unused)), struct thread_walk *const *walk)
 {
-    return count_next_event(walk) != 0;
+    return count_next_event(*walk) != 0;
 }
 
 /* Between copying the perf events and linking the new thread, clone sleeps only uninterruptibly. */
@@ -113,15 +114,18 @@ ALWAYS_INLINE bool may_be_cloning(const struct thread_walk *walk, const struct t
            has_entered_clone((const char *)BPF_CORE_READ(task, stack) + walk->registers_offset);
 }
 
-/* Returns whether the counts mean anything. */
-ALWAYS_INLINE bool count_events(struct thread_walk *walk, const struct task_struct *task)
+/* `address` is a task's. Returns whether the counts mean anything. */
+VERIFIED_ONCE int count_events(struct thread_walk *walk, uint64_t address)
 {
+    const struct task_struct *task = (const void *)address;
     const struct perf_event_context *events = events_of(task);
 
+    if (!walk)
+        return false;
     walk->slots = walk->new_slots = walk->new_events = walk->unfinished_events = 0;
     walk->event_node = walk->events_head = &events->event_list;
     if (events)
-        bpf_loop(LIST_WALK_MAX, count_event, walk, 0);
+        bpf_loop(LIST_WALK_MAX, count_event, &(struct thread_walk *){walk}, 0);
     /* The flag is set before an exiting thread loses its events, so it is read after them. */
     if (BPF_CORE_READ(task, flags) & TASK_FLAG_EXITING)
         return false;
@@ -133,8 +137,10 @@ ALWAYS_INLINE bool count_events(struct thread_walk *walk, const struct task_stru
 
 /* Any child's event that lacks the program would count traps as lost hits, and a child in the same
  * address space needs all the slots. The youngest child is at the list's end. */
-static long examine_next_child(uint32_t round __attribute__((unused)), struct thread_walk *walk)
+static long examine_next_child(uint32_t round __attribute__((unused)),
+                               struct thread_walk *const *context)
 {
+    struct thread_walk *walk = *context;
     const struct list_head *last = walk->child_node;
     walk->child_node = follow(last, LINK_PREVIOUS);
     if (!walk->child_node || walk->child_node == &walk->parent->children)
@@ -149,19 +155,23 @@ static long examine_next_child(uint32_t round __attribute__((unused)), struct th
     const struct task_struct *parent = walk->parent;
     if (BPF_CORE_READ(child, start_time) < walk->query.children_since)
         return 1;
-    if (count_events(walk, child))
+    if (count_events(walk, (uint64_t)child))
         walk->is_partly_armed |=
             walk->unfinished_events || (walk->new_slots != walk->query.new_slots &&
                                         BPF_CORE_READ(child, mm) == BPF_CORE_READ(parent, mm));
     return 0;
 }
 
-ALWAYS_INLINE void examine_thread(struct thread_walk *walk, const struct task_struct *task)
+VERIFIED_ONCE int examine_thread(struct thread_walk *walk, uint64_t address)
 {
-    const uint32_t tid = tid_of(walk, task);
+    const struct task_struct *task = (const void *)address;
 
-    if (!count_events(walk, task))
-        return;
+    if (!walk)
+        return 0;
+
+    const uint32_t tid = tid_of(walk, task);
+    if (!count_events(walk, address))
+        return 0;
     if (walk->slots > walk->most_slots)
         walk->most_slots = walk->slots;
     walk->is_cloning |= may_be_cloning(walk, task);
@@ -173,7 +183,8 @@ ALWAYS_INLINE void examine_thread(struct thread_walk *walk, const struct task_st
     walk->parent = task;
     walk->child_node = &task->children;
     if (walk->query.children_since)
-        bpf_loop(LIST_WALK_MAX, examine_next_child, walk, 0);
+        bpf_loop(LIST_WALK_MAX, examine_next_child, &(struct thread_walk *){walk}, 0);
+    return 0;
 }
 
 /* New threads are added at the list's end, so a walk that gets there has seen all that exist. */
@@ -189,7 +200,7 @@ static long examine_next_thread(uint32_t round __attribute__((unused)), struct t
             return 1;
         }
     }
-    examine_thread(walk, CONTAINER(walk->thread_node, struct task_struct, thread_node));
+    examine_thread(walk, (uint64_t)CONTAINER(walk->thread_node, struct task_struct, thread_node));
     return walk->query.is_for_one_thread != 0;
 }
 
