@@ -19,7 +19,7 @@ struct budget {
 static const struct budget process_budget = {100, 10 * MILLISECOND},
                            thread_budget = {10, 100 * MILLISECOND};
 
-/* Loading the BPF programs takes about as long as this many stops, and many processes never make
+/* Loading the BPF programs takes longer than this many stops, and many processes never make
  * them. */
 enum { STOPS_BEFORE_BPF = 600 };
 
