@@ -83,14 +83,16 @@ static struct error *ask_bpf_to_follow(const struct target *target, bool is_want
 }
 
 /* For a thread that is over its budget. Without BPF, the program could notice a call that goes
- * unseen. `userOnly` has chosen speed over that, and gets it except while a diversion is likely. */
+ * unseen. `userOnly` has chosen speed over that, and gets it except while a diversion is likely.
+ * It waits for BPF to load only if there are threads, between which signals can be diverted. */
 static bool may_skip_calls(struct attachment *process, const struct thread *thread)
 {
     struct tracee *tracee = process->target.tracee;
     const bool has_chosen_speed = process->rules.is_user_only || is_user_only(process);
 
     if (tracee->bpf_following == FOLLOWING_UNASKED &&
-        (has_chosen_speed || ++process->call_stops.stops_over_budget > STOPS_BEFORE_BPF) &&
+        (has_chosen_speed ? tracee->threads->next != NULL
+                          : ++process->call_stops.stops_over_budget > STOPS_BEFORE_BPF) &&
         thread_may_skip_calls(thread)) {
         AUTO(error_free) struct error *error = ask_bpf_to_follow(&process->target, true);
 
