@@ -35,6 +35,14 @@ def test_ignored_signals_lose_no_control_data(ctl, many_parts, way, call):
     ctl.json(*WAYS_TO_TRACE[way], "--", many_parts, call)
 
 
+@pytest.mark.parametrize("scene", ["minimum", "timeout", "handled", "master"])
+@pytest.mark.parametrize("way", WAYS_TO_TRACE)
+def test_signals_change_no_read_of_a_terminal(ctl, compile_program, on_host, way, scene):
+    program = compile_program("tracing/terminal.c", "-D_GNU_SOURCE")
+    ctl.spawn(program, scene).finish().succeeded()
+    ctl.json(*WAYS_TO_TRACE[way], "--", program, scene)
+
+
 def test_a_descriptor_that_the_rest_cannot_take_is_left_for_the_next_call(ctl, many_parts):
     ctl.json(*WAYS_TO_TRACE["forks"], "--", many_parts, "recvmsg-until-descriptor")
 

@@ -17,6 +17,7 @@ enum {
     SOCKETCALL_RECVMSG = 17,
     RESULT_NOT_PERMITTED = -1, /* -EPERM */
     RESULT_INTERRUPTED = -4,   /* -EINTR */
+    RESULT_RESTART = -512,     /* -ERESTARTSYS */
     SIGNAL_TRAP = 5,
     /* SIGILL, SIGBUS, SIGFPE, SIGSEGV and SIGSYS, as bits of a mask */
     OTHER_FAULT_SIGNALS = 1 << 3 | 1 << 6 | 1 << 7 | 1 << 10 | 1 << 30,
@@ -142,7 +143,8 @@ int on_traced_call_exit(const int64_t *arguments)
     const bool waits_for_completions = call_is(&call, 208, 247) || call_is(&call, 333, 385) ||
                                        call_is(&call, 333, 416) || call_is(&call, 426, 426);
 
-    if (result == RESULT_INTERRUPTED || thread->awaits_whole_message || waits_for_completions)
+    if (result == RESULT_INTERRUPTED || result == RESULT_RESTART || thread->awaits_whole_message ||
+        waits_for_completions)
         publish_call_start(process, thread, task);
     if (starts_to_use_sigtrap(&call, thread, task->blocked.sig[0]) || has_failed_to_trace)
         stop_unless_followed(task);

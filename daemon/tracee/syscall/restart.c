@@ -156,6 +156,20 @@ static void repeat(struct thread *thread, const struct system_call *call)
         thread_interrupt(thread);
 }
 
+/* The kernel restarts a read of a terminal by itself, as SA_RESTART says, but with all of VTIME. */
+static void keep_terminals_deadline(struct thread *thread, const struct system_call *call)
+{
+    struct restart *restart = &thread->restart;
+
+    if (!terminal_timeout(thread, call) || is_for_handler(thread))
+        return;
+    restart->call = *call;
+    if (!restart->began)
+        recall_start(thread, call);
+    if (!timeout_ends_call(thread))
+        restart->phase = RESTART_BY_KERNEL;
+}
+
 static void complete(struct thread *thread, const struct system_call *call, uint64_t done)
 {
     /* Unlike a socket's timeout, that of such a wait runs on over all the parts. */
@@ -183,6 +197,8 @@ static void finish_call(struct thread *thread, const struct system_call *call)
         recall_control_size(thread, call);
     if (has_failed_for_signal(thread, call->number, result))
         repeat(thread, call);
+    else if (result == -FIRST_RESTART_ERROR)
+        keep_terminals_deadline(thread, call);
     else if (short_io_exists(thread, call, result) && !is_for_handler(thread))
         complete(thread, call, result);
 }
@@ -214,7 +230,10 @@ void restart_if_cut_short(struct thread *thread)
     const int64_t result = thread_apparent_result(thread);
     const long number =
         has_seen_entry(thread) ? thread->call.number : thread_apparent_number(thread);
-    if ((has_failed_for_signal(thread, number, result) ||
+    const bool restarts_read =
+        result == -FIRST_RESTART_ERROR && !restart->phase &&
+        call_is(thread->tracee->arch, &(struct system_call){.number = number}, "read");
+    if ((has_failed_for_signal(thread, number, result) || restarts_read ||
          short_io_may_be_short(thread->tracee, number, result)) &&
         find_call(thread, &call))
         finish_call(thread, &call);
@@ -271,7 +290,8 @@ void restart_after_entry(struct thread *thread)
     thread_read_call(thread, &thread->call);
     if (phase != RESTART_REST_LOADED)
         restart->control = message_control_of(thread->tracee, &thread->call);
-    if (phase == RESTART_REPEATS && thread->call.end == restart->call.end) {
+    if ((phase == RESTART_REPEATS || phase == RESTART_BY_KERNEL) &&
+        thread->call.end == restart->call.end) {
         restart->call = thread->call;
         timeout_find(thread);
         return;

@@ -10,6 +10,7 @@
 #include "base/socket.h"
 #include "daemon/tracee/syscall/completion_wait.h"
 #include "daemon/tracee/syscall/state.h"
+#include "daemon/tracee/syscall/terminal_read.h"
 #include "daemon/tracee/thread/tracee.h"
 
 enum timeout_kind {
@@ -118,6 +119,13 @@ static uint64_t read_socket_timeout(const struct thread *thread, int fd, int opt
     return socket_timeout(copy, option);
 }
 
+uint64_t terminal_timeout(const struct thread *thread, const struct system_call *call)
+{
+    return call_is(thread->tracee->arch, call, "read")
+               ? terminal_wait_of(thread, (int)call->arguments[0]).timeout
+               : 0;
+}
+
 static uint64_t read_timeout(const struct thread *thread, const struct system_call *call)
 {
     const struct tracee *tracee = thread->tracee;
@@ -137,9 +145,11 @@ static uint64_t read_timeout(const struct thread *thread, const struct system_ca
         return read_timespec(tracee, argument, sizeof(uint64_t));
     case IO_URING_WAIT:
         return read_io_uring_timeout(tracee, arguments[3], argument);
+    case SOCKET_RECEIVES:
+        return read_socket_timeout(thread, (int)argument, SO_RCVTIMEO)
+                   ?: terminal_timeout(thread, call);
     default:
-        return read_socket_timeout(thread, (int)argument,
-                                   timed->kind == SOCKET_SENDS ? SO_SNDTIMEO : SO_RCVTIMEO);
+        return read_socket_timeout(thread, (int)argument, SO_SNDTIMEO);
     }
 }
 
@@ -185,10 +195,13 @@ uint64_t timeouts_enforce(struct tracer *tracer)
 }
 
 /* On a Unix socket, a connect that has timed out does not go on in the background. */
-static int result_at_timeout(const struct tracee *tracee, const struct timed_call *timed, int fd)
+static int result_at_timeout(const struct thread *thread, const struct timed_call *timed, int fd)
 {
-    AUTO_CLOSE int copy = timed->result == -EINPROGRESS ? tracee_copy_descriptor(tracee, fd) : -1;
+    if (terminal_timeout(thread, &thread->restart.call))
+        return 0;
 
+    AUTO_CLOSE int copy =
+        timed->result == -EINPROGRESS ? tracee_copy_descriptor(thread->tracee, fd) : -1;
     return copy >= 0 && socket_option(copy, SO_DOMAIN) == AF_UNIX ? -EAGAIN : timed->result;
 }
 
@@ -202,7 +215,7 @@ bool timeout_ends_call(struct thread *thread)
             : NULL;
 
     if (timed)
-        thread_replace_failure(thread, result_at_timeout(thread->tracee, timed, (int)arguments[0]));
+        thread_replace_failure(thread, result_at_timeout(thread, timed, (int)arguments[0]));
     return timed;
 }
 

@@ -22,5 +22,7 @@ bool timeout_ends_call(struct thread *thread);
  * repeated with only the time that it has left. */
 void timeout_shorten(struct thread *thread);
 
+/* VTIME in ns, if the call is a read of a terminal that waits so long for a byte; or else 0. */
+uint64_t terminal_timeout(const struct thread *thread, const struct system_call *call);
 /* The socket's SO_RCVTIMEO or SO_SNDTIMEO, in ns; 0 if it has none. */
 uint64_t socket_timeout(int socket, int option);

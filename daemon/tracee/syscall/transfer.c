@@ -18,6 +18,7 @@
 #include "daemon/tracee/syscall/received_message.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/syscall_memory.h"
+#include "daemon/tracee/syscall/terminal_read.h"
 #include "daemon/tracee/syscall/timeout.h"
 
 enum data_shape {
@@ -218,6 +219,31 @@ static bool is_received_message(const struct transfer *transfer)
     return transfer->kind->shape == DATA_MESSAGE && transfer->kind->direction == RECEIVES;
 }
 
+/* Whether we or a signal have woken the thread. */
+static bool was_woken(const struct thread *thread)
+{
+    const uint64_t unblocked = ~thread_signal_mask(thread);
+
+    return thread->was_interrupted ||
+           thread_find_queued(thread, QUEUE_OF_THREAD, unblocked, NULL, NULL) ||
+           thread_find_queued(thread, QUEUE_OF_PROCESS, unblocked, NULL, NULL);
+}
+
+/* If a read of a terminal has returned before it had VMIN bytes, this limits it to those. Most
+ * short reads are of other files, so only one that has been woken is looked at. */
+static bool limit_to_terminals_minimum(const struct thread *thread, struct transfer *transfer,
+                                       uint64_t done)
+{
+    if (strcmp(transfer->kind->name, "read") != 0 ||
+        done >= MIN(transfer->size, TERMINAL_BYTES_MAX) ||
+        (thread->restart.phase < RESTART_REST_DUE && !was_woken(thread)))
+        return false;
+
+    const uint64_t minimum = terminal_wait_of(thread, transfer->fd).bytes;
+    transfer->size = MIN(transfer->size, minimum ?: UINT64_MAX);
+    return done < minimum;
+}
+
 bool transfer_find_part(const struct thread *thread, const struct system_call *call, uint64_t done,
                         struct transfer_part *part)
 {
@@ -227,7 +253,9 @@ bool transfer_find_part(const struct thread *thread, const struct system_call *c
     *part = (struct transfer_part){.call.end = call->end};
     if (call_waits_for_completions(tracee->arch, call->number))
         return completion_wait_find_rest(tracee->arch, call, done, &part->call);
-    if (!find_transfer(tracee, call, &transfer) || !wants_everything(thread, &transfer, done))
+    if (!find_transfer(tracee, call, &transfer) ||
+        !(wants_everything(thread, &transfer, done) ||
+          limit_to_terminals_minimum(thread, &transfer, done)))
         return false;
     switch (transfer.kind->shape) {
     case DATA_MESSAGES:
@@ -308,16 +336,6 @@ static bool has_timed_out(struct thread *thread, uint64_t timeout, uint64_t done
         clock_now() - restart->began >= timeout)
         restart->count_at_timeout = done;
     return timeout && restart->count_at_timeout == done;
-}
-
-/* Whether we or a signal have woken the thread. */
-static bool was_woken(const struct thread *thread)
-{
-    const uint64_t unblocked = ~thread_signal_mask(thread);
-
-    return thread->was_interrupted ||
-           thread_find_queued(thread, QUEUE_OF_THREAD, unblocked, NULL, NULL) ||
-           thread_find_queued(thread, QUEUE_OF_PROCESS, unblocked, NULL, NULL);
 }
 
 /* Credentials need the program's control buffer. A call that has none does not show whether a

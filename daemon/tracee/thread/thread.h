@@ -83,6 +83,7 @@ struct system_call {
 
 enum restart_phase {
     RESTART_NONE,
+    RESTART_BY_KERNEL,    /* the kernel makes the call again, and we only keep its deadline */
     RESTART_REPEATS,      /* resuming the thread makes the call again */
     RESTART_REST_DUE,     /* the registers show a short count, and the rest is yet to be moved */
     RESTART_REST_LOADED,  /* the registers are set up for a call of ours that moves the rest */
