@@ -83,7 +83,8 @@ def test_user_only_follows_calls_while_a_diversion_is_likely(
 @pytest.mark.parametrize(
     "way, threads, most",
     [("ptrace", "kwwwwwww", 0), ("ptrace", "wwwwwwwp", 0), ("stack", "wwwwwwwp", 0)]
-    + [("stack", "wwwwwwwt", 0)]
+    + [("stack", threads, 0) for threads in ("wwwwwwwt", "kwwwwwwm", "wwwmwwwp")]
+    + [("ptrace", "kwwwwwwm", 0)]
     + [pytest.param("ptrace", "wwwwwwwv", 1, marks=pytest.mark.slow)]
     + [pytest.param("forks", "wwwwwwwp", 1, marks=pytest.mark.slow)],
 )

@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <sys/wait.h>
-#include <utlist.h>
 
 #include "base/access_fds.h"
 #include "base/clock.h"
@@ -11,7 +10,6 @@
 #include "base/text.h"
 #include "daemon/tracee/addressees.h"
 #include "daemon/tracee/detach.h"
-#include "daemon/tracee/resume.h"
 #include "daemon/tracee/seize_request.h"
 #include "daemon/tracee/signal_return.h"
 #include "daemon/tracee/syscall/state.h"
@@ -19,6 +17,14 @@
 
 #define SEIZE_LIMIT (10 * SECOND)
 #define UNINTERRUPTIBLE_LIMIT (5 * SECOND)
+
+static bool has_tid(const UT_array *tids, pid_t wanted)
+{
+    for (size_t i = 0; tids && i < utarray_len(tids); i++)
+        if (ARRAY_DATA(pid_t, tids)[i] == wanted)
+            return true;
+    return false;
+}
 
 static struct error *refusal(const struct tracee *tracee, long tracer)
 {
@@ -74,75 +80,112 @@ static struct thread *prepare_to_seize(struct tracee *tracee, pid_t tid)
 }
 
 /* Frees the record unless the thread becomes ours. */
-static struct error *seize_thread(struct thread *thread)
+static struct error *seize_thread(struct thread *thread, UT_array *left_out)
 {
-    struct tracee *tracee = thread->tracee;
     bool is_ours = false;
-    struct error *error = become_tracer(tracee, thread->tid, &is_ours);
+    struct error *error = become_tracer(thread->tracee, thread->tid, &is_ours);
 
-    if (!is_ours) {
-        tracer_free_thread(thread);
-    } else if (thread->tid == tracee->pid) {
-        /* Others rely on the main thread being the first. */
-        DL_DELETE(tracee->threads, thread);
-        DL_PREPEND(tracee->threads, thread);
+    if (left_out && error && error->code == ERROR_AGAIN) {
+        error_free(TAKE(error));
+        array_push(left_out, &thread->tid);
     }
+    if (!is_ours)
+        tracer_free_thread(thread);
     return error;
 }
 
-/* A listing of /proc/PID/task can miss threads while others come and go, so ours are compared with
- * the kernel's count. */
-static bool has_every_thread(const struct tracee *tracee)
+static long count_untraced(const struct tracee *tracee, const UT_array *left_out)
 {
-    long count = !tracer_find(tracee->tracer, tracee->pid); /* a dead main thread still counts */
+    long count = proc_number(tracee->dir, "status", "Threads", 0);
 
     for (const struct thread *thread = tracee->threads; thread; thread = thread->next)
-        count += thread->state != THREAD_GONE;
-    return count >= proc_number(tracee->dir, "status", "Threads", 0);
+        count -= thread->state != THREAD_GONE;
+    return count - (left_out ? utarray_len(left_out) : 0);
+}
+
+/* A listing of /proc/PID/task can miss threads while others come and go, so ours are compared with
+ * the kernel's count. That includes a dead main thread. */
+static bool has_every_thread(const struct tracee *tracee, const UT_array *left_out)
+{
+    return count_untraced(tracee, left_out) <=
+           (!tracer_find(tracee->tracer, tracee->pid) && !has_tid(left_out, tracee->pid));
+}
+
+UT_array *tracee_list_untraced(const struct tracee *tracee, const UT_array *left_out)
+{
+    AUTO(array_free) UT_array *all = proc_threads(tracee->dir);
+    UT_array *untraced = ARRAY_NEW(pid_t);
+
+    ARRAY_FOREACH (const pid_t, tid, all)
+        if (!tracer_find(tracee->tracer, *tid) && !has_tid(left_out, *tid))
+            array_push(untraced, tid);
+    return untraced;
 }
 
 /* All are prepared first, since the addressees must be seized in quick succession. */
-static struct error *seize_listed(struct tracee *tracee, const UT_array *tids)
+struct error *tracee_seize_listed(struct tracee *tracee, const UT_array *tids, UT_array *left_out)
 {
-    AUTO(array_free) UT_array *in_order = addressees_put_last(tracee, tids);
     AUTO(array_free) UT_array *threads = ARRAY_NEW(struct thread *);
     struct error *error = NULL;
+    struct seize_timer timer;
 
-    ARRAY_FOREACH (const pid_t, tid, in_order)
+    ARRAY_FOREACH (const pid_t, tid, tids)
         if (!tracer_find(tracee->tracer, *tid))
             array_push(threads, &(struct thread *){prepare_to_seize(tracee, *tid)});
+    seize_timer_start(&timer);
     ARRAY_FOREACH (struct thread *const, thread, threads) {
         if (error)
             tracer_free_thread(*thread);
         else
-            error = seize_thread(*thread);
+            error = seize_thread(*thread, left_out);
     }
+    seize_timer_stop(&timer);
     return error;
+}
+
+/* See addressees.h for the order. */
+static struct error *seize_and_freeze(struct tracee *tracee, enum freeze how,
+                                      const UT_array *addressees, UT_array *left_out)
+{
+    tracee_freeze(tracee, how);
+    TRY(tracee_seize_listed(tracee, addressees, left_out));
+    tracee_freeze(tracee, how);
+    return NULL;
+}
+
+static struct error *seize_untraced(struct tracee *tracee, enum freeze how, UT_array *left_out)
+{
+    AUTO(array_free) UT_array *others = tracee_list_untraced(tracee, left_out);
+    AUTO(array_free) UT_array *addressees = addressees_take(tracee, others);
+
+    TRY(tracee_seize_listed(tracee, others, left_out));
+    return seize_and_freeze(tracee, how, addressees, left_out);
 }
 
 /* A clone that began before its caller was seized creates a thread that is not traced, and may not
  * be counted yet. That clone has finished once its caller has stopped, so the threads are stopped
  * before they are counted. */
-static struct error *seize_threads(struct tracee *tracee, enum freeze how)
+struct error *tracee_seize_rest(struct tracee *tracee, enum freeze how, const UT_array *addressees,
+                                UT_array *left_out)
 {
     const uint64_t deadline = clock_now() + SEIZE_LIMIT;
 
-    do {
-        AUTO(array_free) UT_array *tids = proc_threads(tracee->dir);
-
+    if (addressees && count_untraced(tracee, left_out) == utarray_len(addressees))
+        TRY(seize_and_freeze(tracee, how, addressees, left_out));
+    else
+        TRY(seize_untraced(tracee, how, left_out));
+    while (!has_every_thread(tracee, left_out)) {
         if (clock_now() > deadline)
             return error_new(ERROR_AGAIN, "process %d makes threads too fast to catch: try again",
                              tracee->pid);
-        TRY(seize_listed(tracee, tids));
-        tracee_freeze(tracee, how);
-    } while (!has_every_thread(tracee));
+        TRY(seize_untraced(tracee, how, left_out));
+    }
     for (struct thread *thread = tracee->threads; thread; thread = thread->next)
         signal_return_rule_out(thread);
-    return tracee->threads ? NULL : error_new(ERROR_GONE, "process %d has ended", tracee->pid);
+    return NULL;
 }
 
-/* If we are still detaching from the process, its record is used again. */
-static struct tracee *tracee_for(struct tracer *tracer, pid_t pid, int dir)
+struct tracee *tracee_for(struct tracer *tracer, pid_t pid, int dir)
 {
     return tracee_find(tracer, pid) ?: tracee_new(tracer, pid, fcntl(dir, F_DUPFD_CLOEXEC, 0));
 }
@@ -164,65 +207,12 @@ struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, enum freez
         how = FREEZE_ALL;
     tracee->is_detaching = tracee->detaches_at_once = false;
     tracee->bpf_following = FOLLOWING_UNASKED;
-    struct error *error = seize_threads(tracee, how);
+    struct error *error = tracee_seize_rest(tracee, how, NULL, NULL);
+    if (!error && !tracee->threads)
+        error = error_new(ERROR_GONE, "process %d has ended", pid);
     if (error)
         tracee_release(tracee, false);
     else
         *result = tracee;
-    return error;
-}
-
-static struct error *finish_visit(struct thread *thread, bool detaches)
-{
-    struct tracee *tracee = thread->tracee;
-
-    signal_return_rule_out(thread);
-    /* Finishing the kernel's step needs a software breakpoint, which would kill a thread that we do
-     * not trace. So every thread is attached for that. */
-    if (thread_is_in_kernel_step(thread)) {
-        TRY(seize_threads(tracee, FREEZE_ALL));
-        tracee_detach(tracee, false);
-    } else if (detaches) {
-        if (thread->tid == tracee->pid)
-            tracee_stop_woken_threads(tracee);
-        thread_detach(thread);
-    }
-    return NULL;
-}
-
-struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir, const UT_array *tids,
-                                   UT_array *unavailable,
-                                   void (*visit)(struct thread *thread, void *context),
-                                   void *context)
-{
-    struct tracee *tracee = tracee_for(tracer, pid, dir);
-    const bool stops_all = tracee_may_ignore_sigchld(tracee, tids);
-    struct error *error = NULL;
-
-    tracee->is_detaching = true;
-    /* While the main thread is stopped, an ignored signal wakes another one, which must be traced
-     * by then. The loop below meets any refusal again. */
-    error_free(seize_listed(tracee, tids));
-    if (stops_all)
-        tracee_freeze(tracee, FREEZE_ALL);
-    ARRAY_FOREACH (const pid_t, tid, tids) {
-        error = tracer_find(tracer, *tid) ? NULL : seize_thread(prepare_to_seize(tracee, *tid));
-        if (error && error->code == ERROR_AGAIN) {
-            error_free(TAKE(error));
-            array_push(unavailable, tid);
-        }
-        if (error)
-            break;
-
-        struct thread *thread = tracer_find(tracer, *tid);
-        if (!thread)
-            continue;
-        thread_freeze(thread);
-        if (thread->state == THREAD_STOPPED)
-            visit(thread, context);
-        if ((error = finish_visit(thread, !stops_all)))
-            break;
-    }
-    tracee_release(tracee, false);
     return error;
 }

@@ -9,11 +9,18 @@
 MUST_USE struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, enum freeze how,
                                     struct tracee **tracee);
 
-/* For a process that is not traced: attaches to it, stops one thread at a time, calls `visit` for
- * it, and detaches from it. If an ignored SIGCHLD could wake the others meanwhile, it stops them
- * all. A thread that another worker still traces, to complete its write, is added to `unavailable`
- * instead. */
-MUST_USE struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir,
-                                            const UT_array *tids, UT_array *unavailable,
-                                            void (*visit)(struct thread *thread, void *context),
-                                            void *context);
+/* The parts of that, for visit.h. Threads in `left_out` stay untraced. One that another worker
+ * still traces, to complete its write, is added to it; if it is NULL, that is an error. */
+
+/* Makes a record with no threads. If we are still detaching from the process, it returns that one.
+ */
+struct tracee *tracee_for(struct tracer *tracer, pid_t pid, int dir);
+/* The ids of the threads that are yet to be seized. The caller frees them. */
+UT_array *tracee_list_untraced(const struct tracee *tracee, const UT_array *left_out);
+/* Traces these threads, and leaves them running. */
+MUST_USE struct error *tracee_seize_listed(struct tracee *tracee, const UT_array *tids,
+                                           UT_array *left_out);
+/* Traces all the other threads, and stops every thread as `how` says. If those are likely to be
+ * just these `addressees`, that spares a slow listing; otherwise pass NULL. */
+MUST_USE struct error *tracee_seize_rest(struct tracee *tracee, enum freeze how,
+                                         const UT_array *addressees, UT_array *left_out);

@@ -84,6 +84,12 @@ void thread_detach(struct thread *thread)
         tracer_free_thread(thread);
 }
 
+void thread_release(struct thread *thread)
+{
+    prepare_to_detach(thread);
+    thread_detach(thread);
+}
+
 static void detach_each(const UT_array *threads)
 {
     ARRAY_FOREACH (struct thread *const, thread, threads)
@@ -122,6 +128,13 @@ static void detach_stopped(struct tracee *tracee)
     detach_each(others);
 }
 
+void tracee_detach_stopped(struct tracee *tracee)
+{
+    for (struct thread *thread = tracee->threads; thread; thread = thread->next)
+        prepare_to_detach(thread);
+    detach_stopped(tracee);
+}
+
 /* A thread cannot be detached while it waits for its vfork child, whose SIGCHLD would then wake one
  * that is. Such a child usually calls exec at once, unless it needs us or another thread. */
 static void await_vfork_parents(const struct tracee *tracee)
@@ -132,7 +145,7 @@ static void await_vfork_parents(const struct tracee *tracee)
         while (tracee->stopped && thread->state == THREAD_BLOCKED &&
                thread->stop.kind == STOP_VFORK &&
                !tracee_find(tracee->tracer, thread->stop.detail) && clock_now() < deadline)
-            tracer_wait_at_most(tracee->tracer, VFORK_PATIENCE / 10);
+            tracer_wait_at_most(tracee->tracer, 0, VFORK_PATIENCE / 10);
 }
 
 void tracee_finish_kernel_steps(struct tracee *tracee)

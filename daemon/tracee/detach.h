@@ -12,6 +12,10 @@ void tracee_detach(struct tracee *tracee, bool leave_stopped);
 void tracee_release(struct tracee *tracee, bool leave_stopped);
 /* Detaches from a stopped thread and frees it, unless it has to stay traced for another stop. */
 void thread_detach(struct thread *thread);
+/* The same for a thread at any stop, also one at the entry of a call. */
+void thread_release(struct thread *thread);
+/* Releases the threads that are stopped, in a process that has no breakpoints. */
+void tracee_detach_stopped(struct tracee *tracee);
 
 /* Completes the kernel's steps past slots in a frozen process: see thread_is_in_kernel_step. No
  * engine is told of these steps. */

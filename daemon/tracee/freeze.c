@@ -51,7 +51,7 @@ static void await_stop(struct thread *thread, enum freeze how)
     const struct tracee *tracee = thread->tracee;
 
     while (may_pass_over(tracee, how) && needs_stopping(thread, how))
-        if (!tracer_wait_at_most(tracee->tracer, UNINTERRUPTIBLE_PATIENCE))
+        if (!tracer_wait_at_most(tracee->tracer, 0, UNINTERRUPTIBLE_PATIENCE))
             pass_over_uninterruptible(tracee, how);
     wait_until_frozen(thread, how);
     thread->has_missed_freeze |= thread->state == THREAD_BLOCKED;
@@ -59,8 +59,10 @@ static void await_stop(struct thread *thread, enum freeze how)
 
 void thread_freeze(struct thread *thread)
 {
-    if (needs_stopping(thread, FREEZE_ALL))
+    if (needs_stopping(thread, FREEZE_ALL)) {
         thread_interrupt(thread);
+        tracer_wait_at_most(thread->tracee->tracer, thread->tid, MILLISECOND);
+    }
     await_stop(thread, FREEZE_ALL);
 }
 

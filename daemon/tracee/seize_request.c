@@ -18,7 +18,35 @@ static void on_timer(UNUSED int signal)
         siglongjmp(escape, 1);
 }
 
-static bool request_until_seized(struct tracer *tracer, pid_t tid)
+/* The worker has no other use for SIGURG. */
+void seize_timer_start(struct seize_timer *timer)
+{
+    const struct timespec period = {.tv_nsec = PATIENCE};
+    sigset_t urgent;
+
+    timer->is_running = !timer_create(
+        CLOCK_MONOTONIC, &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGURG},
+        &timer->id);
+    if (!timer->is_running)
+        return;
+    sigemptyset(&urgent);
+    sigaddset(&urgent, SIGURG);
+    sigaction(SIGURG, &(struct sigaction){.sa_handler = on_timer, .sa_flags = SA_RESTART},
+              &timer->old_action);
+    sigprocmask(SIG_UNBLOCK, &urgent, &timer->old_mask);
+    timer_settime(timer->id, 0, &(struct itimerspec){period, period}, NULL);
+}
+
+void seize_timer_stop(const struct seize_timer *timer)
+{
+    if (!timer->is_running)
+        return;
+    timer_delete(timer->id);
+    sigprocmask(SIG_SETMASK, &timer->old_mask, NULL);
+    sigaction(SIGURG, &timer->old_action, NULL);
+}
+
+bool seize_request(struct tracer *tracer, pid_t tid)
 {
     if (sigsetjmp(escape, true))
         tracer_collect_all(tracer);
@@ -26,31 +54,5 @@ static bool request_until_seized(struct tracer *tracer, pid_t tid)
 
     const bool is_seized = !ptrace(PTRACE_SEIZE, tid, 0, TRACE_OPTIONS);
     is_waiting = false;
-    return is_seized;
-}
-
-/* The worker has no other use for SIGURG. */
-bool seize_request(struct tracer *tracer, pid_t tid)
-{
-    const struct timespec period = {.tv_nsec = PATIENCE};
-    struct sigaction old_action;
-    sigset_t urgent, old_mask;
-    timer_t timer;
-
-    if (timer_create(CLOCK_MONOTONIC,
-                     &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGURG},
-                     &timer))
-        return request_until_seized(tracer, tid);
-    sigemptyset(&urgent);
-    sigaddset(&urgent, SIGURG);
-    sigaction(SIGURG, &(struct sigaction){.sa_handler = on_timer, .sa_flags = SA_RESTART},
-              &old_action);
-    sigprocmask(SIG_UNBLOCK, &urgent, &old_mask);
-    timer_settime(timer, 0, &(struct itimerspec){period, period}, NULL);
-
-    const bool is_seized = request_until_seized(tracer, tid);
-    timer_delete(timer);
-    sigprocmask(SIG_SETMASK, &old_mask, NULL);
-    sigaction(SIGURG, &old_action, NULL);
     return is_seized;
 }

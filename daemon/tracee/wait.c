@@ -116,7 +116,7 @@ static void begin_exec(struct thread *leader)
 {
     struct thread *caller = tracer_find(leader->tracee->tracer, event_message(leader));
 
-    leader->is_detached = false;
+    leader->is_detached = leader->is_new = false;
     if (caller && caller != leader)
         mark_exited(caller, 0);
     tracee_reload(leader->tracee);
@@ -434,15 +434,17 @@ bool tracer_collect_expected(struct tracer *tracer)
     return has_stop;
 }
 
-/* False if nothing has happened, which needs WNOHANG among the options. */
-static bool wait_once(struct tracer *tracer, int options)
+/* `tid` is 0 for any thread. False if nothing has happened, which needs WNOHANG among the options.
+ */
+static bool wait_once(struct tracer *tracer, pid_t tid, int options)
 {
     siginfo_t info = {0};
-    const bool failed = waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | __WALL | options);
+    const bool failed =
+        waitid(tid ? P_PID : P_ALL, tid, &info, WEXITED | WSTOPPED | __WALL | options);
 
     if (info.si_pid)
         take(tracer, &info, false);
-    else if (failed && errno == ECHILD)
+    else if (failed && errno == ECHILD && !tid)
         for (struct thread *thread = tracer->threads; thread; thread = thread->hh.next)
             mark_exited(thread, -1);
     return failed || info.si_pid;
@@ -452,15 +454,15 @@ void tracer_wait(struct tracer *tracer)
 {
     if (tracer->expects_stop)
         spin(tracer, &(siginfo_t){0});
-    wait_once(tracer, 0);
+    wait_once(tracer, 0, 0);
 }
 
 /* One SIGCHLD may stand for several stops, so the event loop still has to get it. */
-bool tracer_wait_at_most(struct tracer *tracer, uint64_t time)
+bool tracer_wait_at_most(struct tracer *tracer, pid_t tid, uint64_t time)
 {
     bool has_stop, took_signal = false;
 
-    while (!(has_stop = wait_once(tracer, WNOHANG)) && take_sigchld(time))
+    while (!(has_stop = wait_once(tracer, tid, WNOHANG)) && time && take_sigchld(time))
         took_signal = true;
     if (took_signal)
         raise(SIGCHLD);

@@ -13,5 +13,7 @@ void tracer_collect_all(struct tracer *tracer);
 bool tracer_collect_expected(struct tracer *tracer);
 /* Blocks until one more thread has stopped or exited. */
 void tracer_wait(struct tracer *tracer);
-/* The same, but it returns false if that takes longer than `time` ns, which is below a second. */
-bool tracer_wait_at_most(struct tracer *tracer, uint64_t time);
+/* The same, but it returns false if that takes longer than `time` ns, which is below a second.
+ * Unless `tid` is 0 it waits only for that thread, which spares the kernel a look at every other.
+ */
+bool tracer_wait_at_most(struct tracer *tracer, pid_t tid, uint64_t time);

@@ -48,7 +48,11 @@ struct thread *tracer_add_thread(struct tracee *tracee, pid_t tid)
                               .call.number = -1,
                               .event_stop_ttl = 1};
     HASH_ADD_INT(tracee->tracer->threads, tid, thread);
-    DL_APPEND(tracee->threads, thread);
+    /* Others rely on the main thread being the first. */
+    if (tid == tracee->pid)
+        DL_PREPEND(tracee->threads, thread);
+    else
+        DL_APPEND(tracee->threads, thread);
     return thread;
 }
 

@@ -11,6 +11,7 @@
 #include "daemon/engine/probe.h"
 #include "daemon/ipc/capture_limits.h"
 #include "daemon/tracee/thread/uninterruptible.h"
+#include "daemon/tracee/visit.h"
 #include "daemon/worker/methods/handlers.h"
 #include "daemon/worker/queue.h"
 #include "proto/varlink.h"
@@ -173,8 +174,17 @@ struct error *method_write_memory(struct rpc_call *call)
 
 struct capture {
     const struct target *target;
-    int count;
+    UT_array *records; /* of struct event * */
 };
+
+/* The main thread is visited last, but its record goes first. */
+static void keep_record(struct capture *capture, pid_t tid, const struct event *record)
+{
+    struct event *copy = xmemdup(record, record->size);
+
+    utarray_insert(capture->records, &copy,
+                   tid == capture->target->pid ? 0 : utarray_len(capture->records));
+}
 
 static struct event *copy_thread(const struct target *target, pid_t tid,
                                  const struct registers *registers)
@@ -194,9 +204,8 @@ static void capture_stack(struct thread *thread, void *context)
 {
     struct capture *capture = context;
 
-    target_emit(capture->target,
+    keep_record(capture, thread->tid,
                 copy_thread(capture->target, thread->tid, thread_registers(thread)));
-    capture->count++;
 }
 
 /* Copies the stack of a thread that cannot be stopped. False if it has woken meanwhile. */
@@ -212,8 +221,7 @@ static bool capture_without_stop(struct capture *capture, pid_t tid)
     if (!uninterruptible_registers(target->arch, target->dir, tid, &after) ||
         memcmp(before.value, after.value, sizeof after.value) != 0)
         return false;
-    target_emit(target, record);
-    capture->count++;
+    keep_record(capture, tid, record);
     return true;
 }
 
@@ -221,23 +229,20 @@ static struct error *capture_untraced(struct capture *capture)
 {
     const struct target *target = capture->target;
     AUTO(array_free)
-    UT_array *sleepers = uninterruptible_threads(target->dir, UNINTERRUPTIBLE_PATIENCE);
-    AUTO(array_free) UT_array *tids = proc_threads(target->dir);
+    UT_array *left_out = uninterruptible_threads(target->dir, UNINTERRUPTIBLE_PATIENCE);
 
-    for (size_t i = utarray_len(tids); i-- > 0;)
-        ARRAY_FOREACH (const pid_t, tid, sleepers)
-            if (*tid == ARRAY_DATA(pid_t, tids)[i] && capture_without_stop(capture, *tid)) {
-                array_erase(tids, i);
-                break;
-            }
-    /* A long time slice keeps us from being preempted while we have a thread stopped. */
+    for (size_t i = utarray_len(left_out); i-- > 0;)
+        if (!capture_without_stop(capture, ARRAY_DATA(pid_t, left_out)[i]))
+            array_erase(left_out, i);
+
+    const size_t captured = utarray_len(left_out);
+    /* With a long time slice, a thread that we resume need not wait for our CPU. */
     sched_slice_set_long(true);
-    AUTO(array_free) UT_array *unavailable = ARRAY_NEW(pid_t);
-    struct error *error = tracee_visit_threads(target->host->tracer, target->pid, target->dir, tids,
-                                               unavailable, capture_stack, capture);
+    struct error *error = tracee_visit_threads(target->host->tracer, target->pid, target->dir,
+                                               left_out, capture_stack, capture);
     sched_slice_set_long(false);
-    ARRAY_FOREACH (const pid_t, tid, unavailable)
-        capture_without_stop(capture, *tid);
+    for (size_t i = captured; i < utarray_len(left_out); i++)
+        capture_without_stop(capture, ARRAY_DATA(pid_t, left_out)[i]);
     return error;
 }
 
@@ -250,7 +255,10 @@ struct error *method_capture_stacks(struct rpc_call *call)
         return error_new(ERROR_AGAIN, "read the events that are waiting first");
 
     const struct target *target = &process->target;
-    struct capture capture = {.target = target};
+    AUTO(array_free) UT_array *records = ARRAY_NEW(struct event *);
+    struct capture capture = {target, records};
+    struct error *error = NULL;
+
     inline_withdraw(&process->target);
     inline_displace_rival(target);
     if (target->tracee) {
@@ -261,11 +269,17 @@ struct error *method_capture_stacks(struct rpc_call *call)
             else if (thread->state == THREAD_BLOCKED)
                 capture_without_stop(&capture, thread->tid);
     } else {
-        TRY(capture_untraced(&capture));
+        error = capture_untraced(&capture);
     }
-    if (!capture.count)
+    ARRAY_FOREACH (struct event *const, record, records) {
+        if (!error)
+            target_emit(target, *record);
+        free(*record);
+    }
+    TRY(error);
+    if (!utarray_len(records))
         return error_new(ERROR_GONE, "process %d has ended", target->pid);
-    call->reply = json_pack("{si}", "threads", capture.count);
+    call->reply = json_pack("{si}", "threads", (int)utarray_len(records));
     return NULL;
 }
 

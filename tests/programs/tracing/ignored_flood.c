@@ -5,6 +5,7 @@
  *   p  it also has a child that keeps stopping and going on, and so sends it SIGCHLD;
  *   k  it also starts an orphan that keeps sending SIGWINCH to the process;
  *   t  it does not wait, but keeps sending that signal itself;
+ *   m  it does not wait, but keeps changing its mask, and so takes signals that woke others;
  *   v  it does not wait, but keeps starting vfork children that soon end;
  *   x  it exits once it is traced.
  *
@@ -83,6 +84,15 @@ static void keep_spawning(void)
     }
 }
 
+static void keep_changing_mask(void)
+{
+    sigset_t one;
+
+    CHECK(!sigemptyset(&one) && !sigaddset(&one, SIGUSR1));
+    for (int i = 0;; i ^= 1)
+        pthread_sigmask(i ? SIG_UNBLOCK : SIG_BLOCK, &one, NULL);
+}
+
 /* Polls, because /proc sends no event. */
 static void exit_once_traced(void)
 {
@@ -109,6 +119,8 @@ static void *run(void *letter)
     pthread_barrier_wait(&started);
     if (kind == 't')
         keep_sending(getpid(), SIGWINCH, SIGWINCH);
+    if (kind == 'm')
+        keep_changing_mask();
     if (kind == 'v')
         keep_spawning();
     if (kind == 'x')
