@@ -44,9 +44,9 @@ def test_an_ignored_signal_ends_no_call(ctl, compile_program, wrapper, call, fla
 
 
 @pytest.mark.parametrize("kind", ["aio", "io_uring", "io_uring-wait"])
-@pytest.mark.parametrize("timed", [[], ["timed"]], ids=["endless", "timed"])
-def test_an_ignored_signal_ends_no_wait_for_requests(ctl, compile_program, wrapper, kind, timed):
-    command = [compile_program("tracing/completions.c", "-D_GNU_SOURCE"), kind, *timed]
+@pytest.mark.parametrize("scene", ["endless", "timed", "diverted"])
+def test_an_ignored_signal_ends_no_wait_for_requests(ctl, compile_program, wrapper, kind, scene):
+    command = [compile_program("tracing/completions.c", "-D_GNU_SOURCE"), kind, scene]
     if "forbidden" in ctl.spawn(*command).finish().succeeded().output:
         pytest.skip(f"{kind} is not allowed here")
     ctl.spawn(*wrapper, ctl.program, *TRACE, "--", *command).finish().succeeded()

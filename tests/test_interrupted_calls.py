@@ -6,7 +6,8 @@ import signal
 import pytest
 
 CALLS = ["sendfile", "splice", "sendmmsg", "sendmmsg-stream", "recvmmsg", "recvmsg-control"]
-CALLS += ["recvmsg-unix", "recv-credentials"]
+CALLS += ["recvmsg-unix", "recv-credentials", "pwritev2", "recv-peek"]
+CALLS += ["read-minimum", "readv-minimum", "recvmsg-minimum"]
 # These need the size of the control buffer, which is lost if a signal ends an unfollowed call.
 WITH_CONTROL_DATA = ["recvmsg-descriptor", "recvmsg-credentials"]
 WAYS_TO_TRACE = {
@@ -35,12 +36,13 @@ def test_ignored_signals_lose_no_control_data(ctl, many_parts, way, call):
     ctl.json(*WAYS_TO_TRACE[way], "--", many_parts, call)
 
 
-@pytest.mark.parametrize("scene", ["minimum", "timeout", "handled", "master"])
+@pytest.mark.parametrize("scene", ["minimum", "gap", "timeout", "handled", "master"])
+@pytest.mark.parametrize("call", ["read", "readv"])
 @pytest.mark.parametrize("way", WAYS_TO_TRACE)
-def test_signals_change_no_read_of_a_terminal(ctl, compile_program, on_host, way, scene):
+def test_signals_change_no_read_of_a_terminal(ctl, compile_program, on_host, way, call, scene):
     program = compile_program("tracing/terminal.c", "-D_GNU_SOURCE")
-    ctl.spawn(program, scene).finish().succeeded()
-    ctl.json(*WAYS_TO_TRACE[way], "--", program, scene)
+    ctl.spawn(program, scene, call).finish().succeeded()
+    ctl.json(*WAYS_TO_TRACE[way], "--", program, scene, call)
 
 
 def test_a_descriptor_that_the_rest_cannot_take_is_left_for_the_next_call(ctl, many_parts):

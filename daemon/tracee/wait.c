@@ -274,6 +274,8 @@ static void classify_signal(struct thread *thread, int signal)
         return;
     thread->was_interrupted = true;
     diversion_note_signal(thread);
+    if (thread->info.si_code != SI_TKILL)
+        restart_after_shared_signal(thread->tracee);
     restart_if_cut_short(thread);
 }
 

@@ -8,11 +8,12 @@
 #include "base/proc.h"
 #include "daemon/tracee/syscall/completion_wait.h"
 #include "daemon/tracee/syscall/received_message.h"
+#include "daemon/tracee/syscall/short_count.h"
 #include "daemon/tracee/syscall/short_io.h"
 #include "daemon/tracee/syscall/sleep_time.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/timeout.h"
-#include "daemon/tracee/syscall/transfer.h"
+#include "daemon/tracee/syscall/transfer_call.h"
 #include "daemon/tracee/thread/tracee.h"
 
 /* glibc has handlers for these in every threaded program, but they are hardly ever sent. */
@@ -156,12 +157,13 @@ static void repeat(struct thread *thread, const struct system_call *call)
         thread_interrupt(thread);
 }
 
-/* The kernel restarts a read of a terminal by itself, as SA_RESTART says, but with all of VTIME. */
-static void keep_terminals_deadline(struct thread *thread, const struct system_call *call)
+/* The kernel restarts io_pgetevents and a read of a terminal by itself, but with all of the
+ * timeout. */
+static void keep_deadline(struct thread *thread, const struct system_call *call)
 {
     struct restart *restart = &thread->restart;
 
-    if (!terminal_timeout(thread, call) || is_for_handler(thread))
+    if (!call_has_timeout(thread, call) || is_for_handler(thread))
         return;
     restart->call = *call;
     if (!restart->began)
@@ -172,6 +174,9 @@ static void keep_terminals_deadline(struct thread *thread, const struct system_c
 
 static void complete(struct thread *thread, const struct system_call *call, uint64_t done)
 {
+    short_count_note_minimum(thread, call, done);
+    if (!short_io_exists(thread, call, done) || is_for_handler(thread))
+        return;
     /* Unlike a socket's timeout, that of such a wait runs on over all the parts. */
     if (call_waits_for_completions(thread->tracee->arch, call->number)) {
         if (!thread->restart.began)
@@ -182,24 +187,17 @@ static void complete(struct thread *thread, const struct system_call *call, uint
     short_io_begin(thread, call, done);
 }
 
-/* The kernel restarts io_pgetevents by itself, but with all of its timeout. */
-static bool has_failed_for_signal(const struct thread *thread, long number, int64_t result)
-{
-    return result == -EINTR || (result == -RESTART_UNLESS_HANDLED && !thread->restart.phase &&
-                                call_waits_for_completions(thread->tracee->arch, number));
-}
-
 static void finish_call(struct thread *thread, const struct system_call *call)
 {
     const int64_t result = thread_apparent_result(thread);
 
     if (!has_seen_entry(thread))
         recall_control_size(thread, call);
-    if (has_failed_for_signal(thread, call->number, result))
+    if (result == -EINTR)
         repeat(thread, call);
-    else if (result == -FIRST_RESTART_ERROR)
-        keep_terminals_deadline(thread, call);
-    else if (short_io_exists(thread, call, result) && !is_for_handler(thread))
+    else if (is_restart_error(-result))
+        keep_deadline(thread, call);
+    else
         complete(thread, call, result);
 }
 
@@ -230,13 +228,27 @@ void restart_if_cut_short(struct thread *thread)
     const int64_t result = thread_apparent_result(thread);
     const long number =
         has_seen_entry(thread) ? thread->call.number : thread_apparent_number(thread);
-    const bool restarts_read =
-        result == -FIRST_RESTART_ERROR && !restart->phase &&
-        call_is(thread->tracee->arch, &(struct system_call){.number = number}, "read");
-    if ((has_failed_for_signal(thread, number, result) || restarts_read ||
+    const bool may_restart_timeout = is_restart_error(-result) && !restart->phase &&
+                                     call_may_have_timeout(thread->tracee, number);
+    if ((result == -EINTR || may_restart_timeout ||
          short_io_may_be_short(thread->tracee, number, result)) &&
         find_call(thread, &call))
         finish_call(thread, &call);
+}
+
+void restart_after_shared_signal(struct tracee *tracee)
+{
+    tracee->diversion.shared_signals++;
+    for (struct thread *thread = tracee->stopped; thread; thread = thread->next_stopped) {
+        const struct restart *restart = &thread->restart;
+
+        if (!thread->waiting || !thread_is_leaving_call(thread) || restart->phase)
+            continue;
+        if (restart->shows_parts)
+            complete(thread, &restart->call, restart->count);
+        else
+            restart_if_cut_short(thread);
+    }
 }
 
 void restart_note_mask_of_call(struct thread *thread)
@@ -283,15 +295,16 @@ void restart_before_signal(struct thread *thread)
 void restart_after_entry(struct thread *thread)
 {
     struct restart *restart = &thread->restart;
+    const bool is_repeated = restart_repeats_call(restart);
     const enum restart_phase phase = TAKE_AS(restart->phase, RESTART_NONE);
     const bool follows_idle_part = TAKE_AS(restart->shows_parts, false) && !restart->last_part;
 
     restart->handler_has_interrupted &= !TAKE_AS(restart->handler_has_returned, false);
+    restart->shared_signals = thread->tracee->diversion.shared_signals;
     thread_read_call(thread, &thread->call);
     if (phase != RESTART_REST_LOADED)
         restart->control = message_control_of(thread->tracee, &thread->call);
-    if ((phase == RESTART_REPEATS || phase == RESTART_BY_KERNEL) &&
-        thread->call.end == restart->call.end) {
+    if (is_repeated && thread->call.end == restart->call.end) {
         restart->call = thread->call;
         timeout_find(thread);
         return;
@@ -301,8 +314,11 @@ void restart_after_entry(struct thread *thread)
         if (call_waits_for_completions(thread->tracee->arch, restart->call.number))
             return;
     }
-    /* A socket's timeout runs on over the parts that have moved nothing. */
+    /* A file's timeout runs on over the parts that have moved nothing. */
     if (phase != RESTART_REST_LOADED || !follows_idle_part)
         restart->began = clock_now();
     restart->deadline = restart->count_at_timeout = 0;
+    /* A terminal waits without end for the first byte of a part. */
+    if (phase == RESTART_REST_LOADED && restart->minimum.gap)
+        restart->deadline = restart->began + restart->minimum.gap;
 }

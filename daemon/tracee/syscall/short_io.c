@@ -5,8 +5,10 @@
 
 #include "daemon/tracee/syscall/completion_wait.h"
 #include "daemon/tracee/syscall/received_message.h"
+#include "daemon/tracee/syscall/short_count.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/transfer.h"
+#include "daemon/tracee/syscall/transfer_call.h"
 
 bool short_io_may_be_short(const struct tracee *tracee, long number, int64_t result)
 {
@@ -21,7 +23,7 @@ bool short_io_exists(const struct thread *thread, const struct system_call *call
 
 void short_io_begin(struct thread *thread, const struct system_call *call, uint64_t done)
 {
-    if (thread->tracee->detaches_at_once || !transfer_would_go_on(thread, call, done))
+    if (thread->tracee->detaches_at_once || !short_count_is_ours(thread, call, done))
         return;
     thread->restart.phase = RESTART_REST_DUE;
     thread->restart.call = *call;

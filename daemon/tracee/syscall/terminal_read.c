@@ -3,16 +3,15 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <termios.h>
 
 #include "base/clock.h"
 
+/* The kernel ends a read once it has this many bytes, whatever VMIN is. */
+enum { TERMINAL_BYTES_MAX = 64 };
+
 struct terminal_wait terminal_wait_of(const struct thread *thread, int fd)
 {
-    if (thread_file_type(thread, fd, &(dev_t){0}) != S_IFCHR)
-        return (struct terminal_wait){0};
-
     AUTO_CLOSE int copy = tracee_copy_descriptor(thread->tracee, fd);
     struct termios mode;
     int discipline;
@@ -20,8 +19,7 @@ struct terminal_wait terminal_wait_of(const struct thread *thread, int fd)
     /* Only a pseudoterminal's master knows TIOCGPKT. It shows the mode of its other end. */
     if (copy < 0 || tcgetattr(copy, &mode) || (mode.c_lflag & (ICANON | EXTPROC)) ||
         ioctl(copy, TIOCGETD, &discipline) || discipline != N_TTY ||
-        !ioctl(copy, TIOCGPKT, &(int){0}) || (fcntl(copy, F_GETFL) & O_NONBLOCK) ||
-        (mode.c_cc[VMIN] && mode.c_cc[VTIME]))
+        !ioctl(copy, TIOCGPKT, &(int){0}) || (fcntl(copy, F_GETFL) & O_NONBLOCK))
         return (struct terminal_wait){0};
     return (struct terminal_wait){MIN(mode.c_cc[VMIN], TERMINAL_BYTES_MAX),
                                   mode.c_cc[VTIME] * (100 * MILLISECOND)};

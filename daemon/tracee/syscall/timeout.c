@@ -18,8 +18,8 @@ enum timeout_kind {
     TIMESPEC, /* two fields of the target's word size */
     TIMESPEC_64,
     IO_URING_WAIT, /* a struct io_uring_getevents_arg, which points to a TIMESPEC_64 */
-    SOCKET_RECEIVES,
-    SOCKET_SENDS,
+    RECEIVES,      /* a socket's SO_RCVTIMEO, or a terminal's VTIME */
+    SENDS,         /* a socket's SO_SNDTIMEO */
 };
 
 static const struct timed_call {
@@ -39,24 +39,26 @@ static const struct timed_call {
     {"rt_sigtimedwait_time64", TIMESPEC_64, 2, -EAGAIN},
     {"semtimedop", TIMESPEC, 3, -EAGAIN},
     {"semtimedop_time64", TIMESPEC_64, 3, -EAGAIN},
-    {"read", SOCKET_RECEIVES, 0, -EAGAIN},
-    {"readv", SOCKET_RECEIVES, 0, -EAGAIN},
-    {"recv", SOCKET_RECEIVES, 0, -EAGAIN},
-    {"recvfrom", SOCKET_RECEIVES, 0, -EAGAIN},
-    {"recvmsg", SOCKET_RECEIVES, 0, -EAGAIN},
-    {"accept", SOCKET_RECEIVES, 0, -EAGAIN},
-    {"accept4", SOCKET_RECEIVES, 0, -EAGAIN},
-    {"connect", SOCKET_SENDS, 0, -EINPROGRESS},
-    {"write", SOCKET_SENDS, 0, -EAGAIN},
-    {"writev", SOCKET_SENDS, 0, -EAGAIN},
-    {"send", SOCKET_SENDS, 0, -EAGAIN},
-    {"sendto", SOCKET_SENDS, 0, -EAGAIN},
-    {"sendmsg", SOCKET_SENDS, 0, -EAGAIN},
-    {"sendmmsg", SOCKET_SENDS, 0, -EAGAIN},
-    {"recvmmsg", SOCKET_RECEIVES, 0, -EAGAIN},
-    {"recvmmsg_time64", SOCKET_RECEIVES, 0, -EAGAIN},
-    {"sendfile", SOCKET_SENDS, 0, -EAGAIN},
-    {"sendfile64", SOCKET_SENDS, 0, -EAGAIN},
+    {"read", RECEIVES, 0, -EAGAIN},
+    {"readv", RECEIVES, 0, -EAGAIN},
+    {"preadv2", RECEIVES, 0, -EAGAIN},
+    {"recv", RECEIVES, 0, -EAGAIN},
+    {"recvfrom", RECEIVES, 0, -EAGAIN},
+    {"recvmsg", RECEIVES, 0, -EAGAIN},
+    {"accept", RECEIVES, 0, -EAGAIN},
+    {"accept4", RECEIVES, 0, -EAGAIN},
+    {"connect", SENDS, 0, -EINPROGRESS},
+    {"write", SENDS, 0, -EAGAIN},
+    {"writev", SENDS, 0, -EAGAIN},
+    {"pwritev2", SENDS, 0, -EAGAIN},
+    {"send", SENDS, 0, -EAGAIN},
+    {"sendto", SENDS, 0, -EAGAIN},
+    {"sendmsg", SENDS, 0, -EAGAIN},
+    {"sendmmsg", SENDS, 0, -EAGAIN},
+    {"recvmmsg", RECEIVES, 0, -EAGAIN},
+    {"recvmmsg_time64", RECEIVES, 0, -EAGAIN},
+    {"sendfile", SENDS, 0, -EAGAIN},
+    {"sendfile64", SENDS, 0, -EAGAIN},
 };
 
 static const struct timed_call *find_timed_call(const struct tracee *tracee,
@@ -109,62 +111,86 @@ uint64_t socket_timeout(int socket, int option)
     return in_nanoseconds(timeout.tv_sec, timeout.tv_usec * 1000);
 }
 
+struct timeout {
+    uint64_t duration; /* 0 if there is none */
+    int result;
+};
+
 /* Closing a copy of another kind of file could flush it. */
-static uint64_t read_socket_timeout(const struct thread *thread, int fd, int option)
+static struct timeout read_file_timeout(const struct thread *thread, const struct timed_call *timed,
+                                        int fd)
 {
-    if (thread_file_type(thread, fd, &(dev_t){0}) != S_IFSOCK)
-        return 0;
+    const mode_t type = thread_file_type(thread, fd, &(dev_t){0});
+
+    if (type == S_IFCHR && timed->kind == RECEIVES) {
+        const struct terminal_wait wait = terminal_wait_of(thread, fd);
+
+        return (struct timeout){.duration = wait.bytes ? 0 : wait.timeout};
+    }
+    if (type != S_IFSOCK)
+        return (struct timeout){0};
 
     AUTO_CLOSE int copy = tracee_copy_descriptor(thread->tracee, fd);
-    return socket_timeout(copy, option);
+    /* On a Unix socket, a connect that has timed out does not go on in the background. */
+    const bool gives_up =
+        timed->result == -EINPROGRESS && socket_option(copy, SO_DOMAIN) == AF_UNIX;
+    return (struct timeout){
+        socket_timeout(copy, timed->kind == RECEIVES ? SO_RCVTIMEO : SO_SNDTIMEO),
+        gives_up ? -EAGAIN : timed->result};
 }
 
-uint64_t terminal_timeout(const struct thread *thread, const struct system_call *call)
-{
-    return call_is(thread->tracee->arch, call, "read")
-               ? terminal_wait_of(thread, (int)call->arguments[0]).timeout
-               : 0;
-}
-
-static uint64_t read_timeout(const struct thread *thread, const struct system_call *call)
+static struct timeout read_timeout(const struct thread *thread, const struct system_call *call)
 {
     const struct tracee *tracee = thread->tracee;
     uint64_t arguments[CALL_ARGUMENTS];
     const struct timed_call *timed = find_timed_call(tracee, call, arguments);
 
     if (!timed)
-        return 0;
+        return (struct timeout){0};
 
     const uint64_t argument = arguments[timed->argument];
+    struct timeout timeout = {.result = timed->result};
     switch (timed->kind) {
     case MILLISECONDS:
-        return MAX((int)argument, 0) * MILLISECOND;
+        timeout.duration = MAX((int)argument, 0) * MILLISECOND;
+        break;
     case TIMESPEC:
-        return read_timespec(tracee, argument, tracee->arch->word_size);
+        timeout.duration = read_timespec(tracee, argument, tracee->arch->word_size);
+        break;
     case TIMESPEC_64:
-        return read_timespec(tracee, argument, sizeof(uint64_t));
+        timeout.duration = read_timespec(tracee, argument, sizeof(uint64_t));
+        break;
     case IO_URING_WAIT:
-        return read_io_uring_timeout(tracee, arguments[3], argument);
-    case SOCKET_RECEIVES:
-        return read_socket_timeout(thread, (int)argument, SO_RCVTIMEO)
-                   ?: terminal_timeout(thread, call);
+        timeout.duration = read_io_uring_timeout(tracee, arguments[3], argument);
+        break;
     default:
-        return read_socket_timeout(thread, (int)argument, SO_SNDTIMEO);
+        return read_file_timeout(thread, timed, (int)argument);
     }
+    return timeout;
+}
+
+bool call_may_have_timeout(const struct tracee *tracee, long number)
+{
+    uint64_t arguments[CALL_ARGUMENTS];
+
+    return find_timed_call(tracee, &(struct system_call){.number = number}, arguments);
 }
 
 bool call_has_timeout(const struct thread *thread, const struct system_call *call)
 {
-    return read_timeout(thread, call);
+    return read_timeout(thread, call).duration;
 }
 
 void timeout_find(struct thread *thread)
 {
     struct restart *restart = &thread->restart;
-    const uint64_t timeout = restart->deadline ? 0 : read_timeout(thread, &restart->call);
 
-    if (timeout)
-        restart->deadline = restart->began + timeout;
+    if (restart->deadline)
+        return;
+
+    const struct timeout timeout = read_timeout(thread, &restart->call);
+    restart->deadline = timeout.duration ? restart->began + timeout.duration : 0;
+    restart->result_at_deadline = timeout.result;
 }
 
 void timeout_announce(const struct thread *thread)
@@ -194,29 +220,14 @@ uint64_t timeouts_enforce(struct tracer *tracer)
     return tracer->next_deadline ? tracer->next_deadline - now : 0;
 }
 
-/* On a Unix socket, a connect that has timed out does not go on in the background. */
-static int result_at_timeout(const struct thread *thread, const struct timed_call *timed, int fd)
-{
-    if (terminal_timeout(thread, &thread->restart.call))
-        return 0;
-
-    AUTO_CLOSE int copy =
-        timed->result == -EINPROGRESS ? tracee_copy_descriptor(thread->tracee, fd) : -1;
-    return copy >= 0 && socket_option(copy, SO_DOMAIN) == AF_UNIX ? -EAGAIN : timed->result;
-}
-
 bool timeout_ends_call(struct thread *thread)
 {
-    const uint64_t deadline = thread->restart.deadline;
-    uint64_t arguments[CALL_ARGUMENTS];
-    const struct timed_call *timed =
-        deadline && deadline <= clock_now()
-            ? find_timed_call(thread->tracee, &thread->restart.call, arguments)
-            : NULL;
+    const struct restart *restart = &thread->restart;
+    const bool is_over = restart->deadline && restart->deadline <= clock_now();
 
-    if (timed)
-        thread_replace_failure(thread, result_at_timeout(thread, timed, (int)arguments[0]));
-    return timed;
+    if (is_over)
+        thread_replace_failure(thread, restart->result_at_deadline);
+    return is_over;
 }
 
 static void check_call_site(const struct mapping *mapping, void *context)
@@ -263,7 +274,7 @@ void timeout_shorten(struct thread *thread)
     const struct restart *restart = &thread->restart;
     uint64_t arguments[CALL_ARGUMENTS];
     const struct timed_call *timed =
-        restart->phase == RESTART_REPEATS && !calls_hide_number(arch)
+        restart_repeats_call(restart) && !calls_hide_number(arch)
             ? find_timed_call(thread->tracee, &restart->call, arguments)
             : NULL;
 

@@ -6,6 +6,8 @@
 
 #include "daemon/tracee/thread/tracer.h"
 
+/* A quick test of whether a call with this number can have a timeout. */
+bool call_may_have_timeout(const struct tracee *tracee, long number);
 /* Whether the call has a timeout that a repetition would start again. */
 bool call_has_timeout(const struct thread *thread, const struct system_call *call);
 /* Sets `thread->restart.deadline`, if the call that is being repeated has a timeout. */
@@ -22,7 +24,5 @@ bool timeout_ends_call(struct thread *thread);
  * repeated with only the time that it has left. */
 void timeout_shorten(struct thread *thread);
 
-/* VTIME in ns, if the call is a read of a terminal that waits so long for a byte; or else 0. */
-uint64_t terminal_timeout(const struct thread *thread, const struct system_call *call);
 /* The socket's SO_RCVTIMEO or SO_SNDTIMEO, in ns; 0 if it has none. */
 uint64_t socket_timeout(int socket, int option);

@@ -1,102 +1,23 @@
-/* Knows the system calls that block until they have moved all of their data. */
+/* Works out the calls that move what is left of a transfer. */
 #include "daemon/tracee/syscall/transfer.h"
 
 #include <fcntl.h>
 #include <limits.h>
-#include <netinet/in.h>
-#include <poll.h>
 #include <sys/ioctl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <sys/uio.h>
 
 #include "arch/syscalls.h"
-#include "base/clock.h"
 #include "base/proc.h"
 #include "base/socket.h"
 #include "daemon/tracee/syscall/completion_wait.h"
 #include "daemon/tracee/syscall/received_message.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/syscall_memory.h"
-#include "daemon/tracee/syscall/terminal_read.h"
-#include "daemon/tracee/syscall/timeout.h"
+#include "daemon/tracee/syscall/transfer_call.h"
 
-enum data_shape {
-    DATA_FLAT,
-    DATA_VECTOR,
-    DATA_MESSAGE,
-    DATA_MESSAGES,
-    DATA_IN_FILE, /* the kernel keeps the position */
-    DATA_IN_PIPE,
-};
-enum direction {
-    SENDS,
-    RECEIVES,
-    GENERATES, /* random bytes or zeros; the kernel looks for signals after each page */
-};
-enum { NONE = -1, MEMORY_DEVICES = 1 };
-
-static const struct transfer_call {
-    const char *name;
-    const char *rest; /* the call that moves the rest */
-    enum direction direction;
-    enum data_shape shape;
-    int fd, data, size, flags; /* the indices of the arguments that hold them */
-} transfer_calls[] = {
-    {"write", "write", SENDS, DATA_FLAT, 0, 1, 2, NONE},
-    {"writev", "write", SENDS, DATA_VECTOR, 0, 1, 2, NONE},
-    {"send", "sendto", SENDS, DATA_FLAT, 0, 1, 2, 3},
-    {"sendto", "sendto", SENDS, DATA_FLAT, 0, 1, 2, 3},
-    {"sendmsg", "sendto", SENDS, DATA_MESSAGE, 0, 1, NONE, 2},
-    {"sendmmsg", "sendmmsg", SENDS, DATA_MESSAGES, 0, 1, 2, 3},
-    {"sendfile", "sendfile", SENDS, DATA_IN_FILE, 0, 1, 3, NONE},
-    {"sendfile64", "sendfile64", SENDS, DATA_IN_FILE, 0, 1, 3, NONE},
-    {"splice", "splice", SENDS, DATA_IN_PIPE, 2, 0, 4, NONE},
-    {"recv", "recvfrom", RECEIVES, DATA_FLAT, 0, 1, 2, 3},
-    {"recvfrom", "recvfrom", RECEIVES, DATA_FLAT, 0, 1, 2, 3},
-    {"recvmsg", "recvfrom", RECEIVES, DATA_MESSAGE, 0, 1, NONE, 2},
-    {"recvmmsg", "recvmmsg", RECEIVES, DATA_MESSAGES, 0, 1, 2, 3},
-    {"recvmmsg_time64", "recvmmsg_time64", RECEIVES, DATA_MESSAGES, 0, 1, 2, 3},
-    {"read", "read", GENERATES, DATA_FLAT, 0, 1, 2, NONE},
-    {"getrandom", "getrandom", GENERATES, DATA_FLAT, NONE, 0, 1, 2},
-};
-
-/* One call of that table, with its arguments. */
-struct transfer {
-    const struct transfer_call *kind;
-    uint64_t arguments[CALL_ARGUMENTS];
-    int fd; /* -1 if it takes none */
-    int flags;
-    uint64_t data, size;
-};
-
-static bool find_transfer(const struct tracee *tracee, const struct system_call *call,
-                          struct transfer *transfer)
-{
-    const char *name = call_unwrap(tracee, call, transfer->arguments);
-
-    for (size_t i = 0; i < COUNT_OF(transfer_calls); i++) {
-        const struct transfer_call *kind = transfer->kind = &transfer_calls[i];
-
-        if (strcmp(name, kind->name) != 0)
-            continue;
-        transfer->fd = kind->fd == NONE ? -1 : (int)transfer->arguments[kind->fd];
-        transfer->flags = kind->flags == NONE ? 0 : (int)transfer->arguments[kind->flags];
-        transfer->data = transfer->arguments[kind->data];
-        transfer->size = kind->size == NONE ? 0 : transfer->arguments[kind->size];
-        return true;
-    }
-    return false;
-}
-
-bool transfer_is_possible(const struct tracee *tracee, long number)
-{
-    const struct system_call call = {.number = number};
-
-    return !strcmp(call_name(tracee->arch, &call), "socketcall") ||
-           call_waits_for_completions(tracee->arch, number) ||
-           find_transfer(tracee, &call, &(struct transfer){0});
-}
+enum { MEMORY_DEVICES = 1 };
 
 /* /dev/zero, /dev/full, /dev/random and /dev/urandom: see the kernel's devices.txt. */
 static bool is_endless_device(dev_t device)
@@ -104,13 +25,8 @@ static bool is_endless_device(dev_t device)
     return major(device) == MEMORY_DEVICES && minor(device) >= 5 && minor(device) <= 9;
 }
 
-/* The kernel's MAX_RW_COUNT. */
-static uint64_t most_bytes_of_a_call(void)
-{
-    return INT_MAX & -getpagesize();
-}
-
-/* A quick test of whether the call is meant to move all of its data. */
+/* A quick test of whether the call is meant to move all of its data. While the kernel makes random
+ * bytes or zeros, it looks for signals after each page. */
 static bool wants_everything(const struct thread *thread, const struct transfer *transfer,
                              uint64_t done)
 {
@@ -119,13 +35,15 @@ static bool wants_everything(const struct thread *thread, const struct transfer 
 
     switch (transfer->kind->direction) {
     case SENDS:
-        return !(transfer->flags & MSG_DONTWAIT);
+        return !(transfer->flags & (shape == DATA_VECTOR ? RWF_NOWAIT : MSG_DONTWAIT));
     case RECEIVES:
         if (shape == DATA_MESSAGES)
             return !(transfer->flags & (MSG_DONTWAIT | MSG_WAITFORONE | MSG_ERRQUEUE));
-        return (transfer->flags & ~(MSG_NOSIGNAL | MSG_CMSG_CLOEXEC)) == MSG_WAITALL;
+        return transfer_flags(transfer) ==
+               (MSG_WAITALL | (transfer_peeks(transfer) ? MSG_PEEK : 0));
     default:
-        return done % getpagesize() == 0 && done < transfer->size &&
+        return (done % getpagesize() == 0 || thread->restart.shows_parts) &&
+               transfer_may_have_room(transfer, done) &&
                (transfer->fd < 0 || (thread_file_type(thread, transfer->fd, &device) == S_IFCHR &&
                                      is_endless_device(device)));
     }
@@ -137,7 +55,7 @@ static bool find_piece(const struct tracee *tracee, const struct transfer *trans
                        struct system_call *part)
 {
     const struct transfer_call *kind = transfer->kind;
-    const uint64_t most = most_bytes_of_a_call() - MIN(done, most_bytes_of_a_call());
+    const uint64_t most = transfer->most - MIN(done, transfer->most);
     uint64_t address = transfer->data, size = transfer->size;
 
     if (kind->shape != DATA_FLAT) {
@@ -159,7 +77,7 @@ static bool find_piece(const struct tracee *tracee, const struct transfer *trans
     part->arguments[0] = transfer->fd;
     part->arguments[kind->data] = address + done;
     part->arguments[kind->data + 1] = MIN(size - done, most);
-    if (kind->flags != NONE)
+    if (kind->flags != NO_ARGUMENT)
         part->arguments[kind->data + 2] =
             transfer->flags | (kind->direction == SENDS ? MSG_NOSIGNAL : 0);
     return done < size && most;
@@ -178,7 +96,8 @@ static bool find_rest_of_message(const struct tracee *tracee, const struct trans
                                  uint64_t message, struct transfer_part *part)
 {
     static const struct transfer_call kind = {.rest = "sendto", SENDS, DATA_MESSAGE, .data = 1};
-    const struct transfer one = {&kind, .fd = transfer->fd, transfer->flags, message};
+    const struct transfer one = {&kind, .fd = transfer->fd, transfer->flags, message,
+                                 .most = transfer->most};
     const uint64_t length = message + MESSAGE_WORDS * tracee->arch->word_size;
 
     if (!find_piece(tracee, &one, read_message_length(tracee, length), &part->call))
@@ -214,65 +133,44 @@ static bool find_messages(const struct tracee *tracee, const struct transfer *tr
     return true;
 }
 
-static bool is_received_message(const struct transfer *transfer)
-{
-    return transfer->kind->shape == DATA_MESSAGE && transfer->kind->direction == RECEIVES;
-}
-
-/* Whether we or a signal have woken the thread. */
-static bool was_woken(const struct thread *thread)
-{
-    const uint64_t unblocked = ~thread_signal_mask(thread);
-
-    return thread->was_interrupted ||
-           thread_find_queued(thread, QUEUE_OF_THREAD, unblocked, NULL, NULL) ||
-           thread_find_queued(thread, QUEUE_OF_PROCESS, unblocked, NULL, NULL);
-}
-
-/* If a read of a terminal has returned before it had VMIN bytes, this limits it to those. Most
- * short reads are of other files, so only one that has been woken is looked at. */
-static bool limit_to_terminals_minimum(const struct thread *thread, struct transfer *transfer,
-                                       uint64_t done)
-{
-    if (strcmp(transfer->kind->name, "read") != 0 ||
-        done >= MIN(transfer->size, TERMINAL_BYTES_MAX) ||
-        (thread->restart.phase < RESTART_REST_DUE && !was_woken(thread)))
-        return false;
-
-    const uint64_t minimum = terminal_wait_of(thread, transfer->fd).bytes;
-    transfer->size = MIN(transfer->size, minimum ?: UINT64_MAX);
-    return done < minimum;
-}
-
 bool transfer_find_part(const struct thread *thread, const struct system_call *call, uint64_t done,
                         struct transfer_part *part)
 {
     const struct tracee *tracee = thread->tracee;
+    const struct read_minimum *minimum = &thread->restart.minimum;
     struct transfer transfer;
 
     *part = (struct transfer_part){.call.end = call->end};
     if (call_waits_for_completions(tracee->arch, call->number))
         return completion_wait_find_rest(tracee->arch, call, done, &part->call);
-    if (!find_transfer(tracee, call, &transfer) ||
-        !(wants_everything(thread, &transfer, done) ||
-          limit_to_terminals_minimum(thread, &transfer, done)))
+    if (!transfer_read(tracee, call, &transfer))
         return false;
+    /* Only a part of one byte shows when that came, and so when a gap begins. */
+    if (minimum->bytes)
+        transfer.most = MIN(minimum->bytes, minimum->gap ? done + 1 : UINT64_MAX);
+    else if (!wants_everything(thread, &transfer, done))
+        return false;
+    if (transfer_peeks(&transfer)) {
+        part->starts_again = true;
+        return done < transfer.size && find_piece(tracee, &transfer, 0, &part->call);
+    }
     switch (transfer.kind->shape) {
     case DATA_MESSAGES:
         return find_messages(tracee, &transfer, done, part);
     case DATA_IN_PIPE:
         /* Once splice has moved something, it does not wait for the pipe to fill again. */
         transfer.arguments[transfer.kind->size + 1] |= SPLICE_F_NONBLOCK;
-        return find_remainder(tracee, &transfer, done, most_bytes_of_a_call(), &part->call);
+        return find_remainder(tracee, &transfer, done, transfer.most, &part->call);
     case DATA_IN_FILE:
-        return find_remainder(tracee, &transfer, done, most_bytes_of_a_call(), &part->call);
+        return find_remainder(tracee, &transfer, done, transfer.most, &part->call);
     default:
         if (!find_piece(tracee, &transfer, done, &part->call))
             return false;
-        if (is_received_message(&transfer) && message_knows_control(thread, transfer.data))
+        if (transfer_receives_message(&transfer) && !minimum->bytes &&
+            message_knows_control(thread, transfer.data))
             part->header = transfer.data;
         else
-            part->lacks_control = is_received_message(&transfer);
+            part->lacks_control = transfer_receives_message(&transfer);
         return true;
     }
 }
@@ -315,6 +213,8 @@ uint64_t transfer_add_part(struct thread *thread, const struct transfer_part *pa
 
     if (part->lacks_control && thread->call.arguments[3] == MSG_PEEK)
         return done;
+    if (part->starts_again)
+        return MAX(done, result);
     if (part->header && result)
         message_take_results(thread, part->header);
     if (!part->message_length)
@@ -324,126 +224,4 @@ uint64_t transfer_add_part(struct thread *thread, const struct transfer_part *pa
     breakpoints_write(tracee->breakpoints, part->message_length, (const uint8_t *)&length,
                       sizeof length);
     return done;
-}
-
-/* Whether the socket's own timeout explains the short count. The answer is remembered, because
- * further stops on the way out of the call do not show when it began. */
-static bool has_timed_out(struct thread *thread, uint64_t timeout, uint64_t done)
-{
-    struct restart *restart = &thread->restart;
-
-    if (timeout && thread_is_leaving_call(thread) && thread->call.number >= 0 &&
-        clock_now() - restart->began >= timeout)
-        restart->count_at_timeout = done;
-    return timeout && restart->count_at_timeout == done;
-}
-
-/* Credentials need the program's control buffer. A call that has none does not show whether a
- * change of sender has ended it. */
-static bool unix_socket_has_more(const struct thread *thread, const struct transfer *transfer,
-                                 int socket)
-{
-    return socket_option(socket, SO_PASSCRED) != 1 ||
-           (is_received_message(transfer) ? message_knows_control(thread, transfer->data)
-                                          : was_woken(thread));
-}
-
-/* Whether MSG_WAITALL would have waited for more. Only a stream does, and even that returns short
- * for an error or urgent data. A stream that has hung up may still hold bytes. */
-static bool can_receive_more(const struct thread *thread, const struct transfer *transfer,
-                             int socket)
-{
-    struct pollfd state = {.fd = socket};
-
-    return socket_option(socket, SO_TYPE) == SOCK_STREAM &&
-           (socket_option(socket, SO_DOMAIN) == AF_UNIX
-                ? unix_socket_has_more(thread, transfer, socket)
-                : socket_option(socket, SO_PROTOCOL) == IPPROTO_TCP) &&
-           sockatmark(socket) != 1 && poll(&state, 1, 0) >= 0 && !(state.revents & POLLERR);
-}
-
-/* recvmmsg counts its timeout down to 0, in its fifth argument. */
-static bool has_time_left(const struct tracee *tracee, const struct transfer *transfer)
-{
-    const uint64_t timeout = transfer->arguments[4];
-    const size_t size =
-        strstr(transfer->kind->name, "time64") ? sizeof(uint64_t) : tracee->arch->word_size;
-    const struct memory memory = breakpoints_memory(tracee->breakpoints);
-    uint64_t left[2] = {0};
-
-    return !timeout || (memory_read(&memory, timeout, left, 2 * size) && (left[0] || left[1]));
-}
-
-/* On some kernels, an interrupted recvmmsg that has messages to return leaves EINTR or ERESTARTSYS
- * in the socket as its error. Our first part then takes that, and receives nothing. */
-static bool socket_would_go_on(struct thread *thread, const struct transfer *transfer, int socket,
-                               uint64_t done)
-{
-    const struct restart *restart = &thread->restart;
-    const enum data_shape shape = transfer->kind->shape;
-
-    if (transfer->kind->direction == SENDS)
-        return !poll(&(struct pollfd){.fd = socket}, 1, 0) &&
-               !has_timed_out(thread, socket_timeout(socket, SO_SNDTIMEO), done);
-    if (has_timed_out(thread, socket_timeout(socket, SO_RCVTIMEO), done))
-        return false;
-    if (shape == DATA_MESSAGES)
-        return (!restart->shows_parts || !restart->last_part || was_woken(thread)) &&
-               has_time_left(thread->tracee, transfer);
-    return can_receive_more(thread, transfer, socket);
-}
-
-/* An idle server waits like this for ever, so we do not stay attached for it. */
-static bool wait_would_go_on(const struct thread *thread)
-{
-    const uint64_t deadline = thread->restart.deadline;
-
-    return !thread->tracee->is_detaching && (!deadline || clock_now() < deadline) &&
-           was_woken(thread);
-}
-
-static bool is_blocking(const struct thread *thread, int fd)
-{
-    AUTO_FREE char *info = xasprintf("task/%d/fdinfo/%d", thread->tid, fd);
-    AUTO_FREE char *flags = proc_field(thread->tracee->dir, info, "flags");
-
-    return flags && !(strtol(flags, NULL, 8) & O_NONBLOCK);
-}
-
-/* No signal cuts a write to a file short, and writing on past its size limit would raise SIGXFSZ.
- * Devices other than terminals take each write as one record. A socket's error is for the program's
- * next call to report.
- *
- * sendfile, splice and the calls for several messages have too many reasons of their own to return
- * short, so they go on only after an interruption. The first two look for signals also while they
- * write to a file, and never wait for more room in a pipe. */
-bool transfer_would_go_on(struct thread *thread, const struct system_call *call, uint64_t done)
-{
-    struct transfer transfer;
-
-    if (call_waits_for_completions(thread->tracee->arch, call->number))
-        return wait_would_go_on(thread);
-    if (!find_transfer(thread->tracee, call, &transfer))
-        return false;
-    if (transfer.kind->direction == GENERATES)
-        return true;
-    /* Descriptors or another sender's credentials end the call, whereas an interrupted one returns
-     * no control data from a Unix socket. */
-    if (is_received_message(&transfer) && message_has_control_data(thread, call, transfer.data))
-        return false;
-
-    const enum data_shape shape = transfer.kind->shape;
-    const bool is_spliced = shape == DATA_IN_FILE || shape == DATA_IN_PIPE;
-    if (((is_spliced || shape == DATA_MESSAGES) && !thread->restart.shows_parts &&
-         !was_woken(thread)) ||
-        !is_blocking(thread, transfer.fd))
-        return false;
-
-    const mode_t type = thread_file_type(thread, transfer.fd, &(dev_t){0});
-    if (type != S_IFSOCK && type != S_IFCHR)
-        return type == (is_spliced ? S_IFREG : S_IFIFO);
-
-    AUTO_CLOSE int copy = tracee_copy_descriptor(thread->tracee, transfer.fd);
-    return copy >= 0 &&
-           (type == S_IFCHR ? isatty(copy) : socket_would_go_on(thread, &transfer, copy, done));
 }

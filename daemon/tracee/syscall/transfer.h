@@ -1,5 +1,4 @@
-/* Knows the system calls that block until they have moved all of their data: how to move what is
- * left of it, and whether a short count is the doing of tracing.
+/* Works out the calls that move what is left of a transfer: see transfer_call.h.
  *
  * `done` is the call's result so far. It counts messages for sendmmsg and recvmmsg, requests for
  * the calls of completion_wait.h, and bytes for the others. */
@@ -17,10 +16,9 @@ struct transfer_part {
      * its control buffer is unknown. It then `lacks_control`. */
     uint64_t header;
     bool lacks_control;
+    bool starts_again; /* it peeks at the bytes that `done` counts too */
 };
 
-/* Whether a call with this number may be such a transfer. */
-bool transfer_is_possible(const struct tracee *tracee, long number);
 /* Works out the next part. False if nothing is left, or the call was not meant to move it all. */
 bool transfer_find_part(const struct thread *thread, const struct system_call *call, uint64_t done,
                         struct transfer_part *part);
@@ -29,5 +27,3 @@ bool transfer_prepare_part(struct thread *thread, struct transfer_part *part, ui
 /* Accounts for the result of a part, and returns the new value of `done`. */
 uint64_t transfer_add_part(struct thread *thread, const struct transfer_part *part, uint64_t done,
                            uint64_t result);
-/* Whether the call would have gone on if no signal or stop had ended it. */
-bool transfer_would_go_on(struct thread *thread, const struct system_call *call, uint64_t done);

@@ -112,14 +112,23 @@ struct sleep_note {
     long wait; /* see proc_identify_wait */
 };
 
+/* What a read waits for, if that is more than its first byte. */
+struct read_minimum {
+    uint64_t bytes; /* a terminal's VMIN, or a socket's SO_RCVLOWAT; otherwise 0 */
+    uint64_t gap;   /* if not 0, it waits only this many ns for each further byte */
+};
+
 /* The state of repeating or completing a system call that tracing has interrupted. */
 struct restart {
     enum restart_phase phase;
-    struct system_call call;       /* the call as the program made it */
-    uint64_t began;                /* in ns; 0 if its calls have gone unseen since */
-    uint64_t deadline;             /* in ns; 0 unless we enforce the timeout */
+    struct system_call call; /* the call as the program made it */
+    uint64_t began;          /* in ns; 0 if its calls have gone unseen since */
+    uint64_t deadline;       /* in ns; 0 unless we enforce the timeout */
+    int result_at_deadline;  /* what the call then returns */
+    struct read_minimum minimum;
+    uint64_t shared_signals;       /* the tracee's count of those at the call's entry */
     uint64_t count, last_part;     /* bytes moved so far, and by the latest call */
-    uint64_t count_at_timeout;     /* `count` when the socket's own timeout ended the call, or 0 */
+    uint64_t count_at_timeout;     /* `count` when the file's own timeout ended the call, or 0 */
     struct system_call slept_in;   /* the call that /proc showed before our last interrupt */
     struct control_buffer control; /* zero unless the present call is known to have one */
     struct borrowed_stack borrowed;
@@ -135,6 +144,11 @@ struct restart {
         handler_has_interrupted; /* a signal handler may yet return to a call that it interrupted */
     bool handler_has_returned;   /* it has, and the thread has made no call since */
 };
+
+static inline bool restart_repeats_call(const struct restart *restart)
+{
+    return restart->phase == RESTART_BY_KERNEL || restart->phase == RESTART_REPEATS;
+}
 
 enum sigcont_state {
     SIGCONT_NONE,

@@ -46,9 +46,10 @@ struct sigconts {
 /* See diverted_signals.h. */
 struct diversion {
     bool has_happened;
-    unsigned children;    /* recent ones, whose end will send a SIGCHLD that has no handler */
-    uint64_t until;       /* when they stop counting as recent */
-    uint64_t flood_until; /* until then, more are taken to follow the latest ignored signal */
+    unsigned children;       /* recent ones, whose end will send a SIGCHLD that has no handler */
+    uint64_t until;          /* when they stop counting as recent */
+    uint64_t flood_until;    /* until then, more are taken to follow the latest ignored signal */
+    uint64_t shared_signals; /* how many have come that any thread could have taken */
 };
 
 /* Whether BPF follows the calls that make no stop. See bpf_following.h. */

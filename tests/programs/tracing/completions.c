@@ -1,7 +1,10 @@
-/* completions KIND [timed]: a thread waits for two requests, of which one has finished, while it
+/* completions KIND SCENE: a thread waits for two requests, of which one has finished, while it
  * gets ignored signals. KIND is `aio`, `io_uring`, or `io_uring-wait` for a call that submits
- * nothing. With `timed`, the second request never finishes, and the signals go on until the call
- * times out.
+ * nothing. The scenes are:
+ *
+ *   endless   the call has no timeout;
+ *   timed     the second request never finishes, and the signals go on until the call times out;
+ *   diverted  the signals are for the process, and their sender takes them itself if it can.
  *
  * It fails if the call returns early. */
 #include <linux/aio_abi.h>
@@ -105,18 +108,32 @@ static void *run(void *result)
     return result;
 }
 
+/* Until the sender unblocks the signal, the kernel has only the other thread to wake for it. */
+static void send_and_take(void)
+{
+    sigset_t one;
+
+    CHECK(!sigemptyset(&one) && !sigaddset(&one, SIGWINCH));
+    CHECK(!pthread_sigmask(SIG_BLOCK, &one, NULL) && !kill(caller, SIGWINCH));
+    CHECK(!pthread_sigmask(SIG_UNBLOCK, &one, NULL));
+}
+
 int main(int argc, char **argv)
 {
     static const struct timespec limit = {.tv_nsec = TIMEOUT_NS};
     pthread_t thread;
 
     kind = argv[1];
-    timeout = argc > 2 ? &limit : NULL;
+    CHECK(argc > 2);
+    timeout = strcmp(argv[2], "timed") ? NULL : &limit;
     CHECK(!pipe(pipes[0]) && !pipe(pipes[1]) && write(pipes[0][1], "", 1) == 1);
     CHECK(!pthread_create(&thread, NULL, run, NULL));
     while (!caller)
         usleep(1000);
     for (int i = 0; timeout ? !has_returned : i < SIGNALS; i++, usleep(2000))
-        pthread_kill(thread, SIGWINCH);
+        if (strcmp(argv[2], "diverted") != 0)
+            pthread_kill(thread, SIGWINCH);
+        else
+            send_and_take();
     CHECK(write(pipes[1][1], "", 1) == 1 && !pthread_join(thread, NULL));
 }

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "asleep.h"
@@ -139,6 +140,61 @@ static void receive_plainly(void)
     CHECK(recv(ends[0], received, SIZE, MSG_WAITALL) == SIZE);
 }
 
+static void send_vector(void)
+{
+    divide(sent, MESSAGES);
+    CHECK(pwritev2(ends[1], pieces, MESSAGES, -1, 0) == SIZE);
+}
+
+/* The peek must fit into the socket's buffer. */
+static void peek_first(void)
+{
+    CHECK(recv(ends[0], received, 4 * PIECE, MSG_PEEK | MSG_WAITALL) == 4 * PIECE);
+    CHECK(!memcmp(sent, received, 4 * PIECE));
+    receive_plainly();
+}
+
+static void receive_minimum(ssize_t (*receive)(void))
+{
+    CHECK(!setsockopt(ends[0], SOL_SOCKET, SO_RCVLOWAT, &(int){4 * PIECE}, sizeof(int)));
+    divide(received, MESSAGES);
+
+    const ssize_t got = receive();
+    CHECK(got >= 4 * PIECE &&
+          !setsockopt(ends[0], SOL_SOCKET, SO_RCVLOWAT, &(int){1}, sizeof(int)));
+    CHECK(got == SIZE || recv(ends[0], received + got, SIZE - got, MSG_WAITALL) == SIZE - got);
+}
+
+static ssize_t read_all(void)
+{
+    return read(ends[0], received, SIZE);
+}
+
+static ssize_t read_pieces(void)
+{
+    return readv(ends[0], pieces, MESSAGES);
+}
+
+static ssize_t receive_pieces(void)
+{
+    return recvmsg(ends[0], &(struct msghdr){.msg_iov = pieces, .msg_iovlen = MESSAGES}, 0);
+}
+
+static void read_minimum(void)
+{
+    receive_minimum(read_all);
+}
+
+static void read_minimum_in_pieces(void)
+{
+    receive_minimum(read_pieces);
+}
+
+static void receive_minimum_in_pieces(void)
+{
+    receive_minimum(receive_pieces);
+}
+
 static ssize_t send_with_descriptor(char *bytes)
 {
     char control[CMSG_SPACE(sizeof(int))] __attribute__((aligned(8))) = {0};
@@ -169,6 +225,11 @@ static const struct call {
         {"recvmsg-credentials", receive_descriptor, AF_UNIX, SOCK_STREAM, 0},
         {"recvmsg-until-descriptor", receive_until_descriptor, AF_UNIX, SOCK_STREAM, 0},
         {"recv-credentials", receive_plainly, AF_UNIX, SOCK_STREAM, 0},
+        {"pwritev2", send_vector, AF_UNIX, SOCK_STREAM, 1},
+        {"recv-peek", peek_first, AF_INET, SOCK_STREAM, 0},
+        {"read-minimum", read_minimum, AF_INET, SOCK_STREAM, 0},
+        {"readv-minimum", read_minimum_in_pieces, AF_UNIX, SOCK_STREAM, 0},
+        {"recvmsg-minimum", receive_minimum_in_pieces, AF_UNIX, SOCK_STREAM, 0},
 },
   *call = calls;
 
@@ -218,7 +279,7 @@ int main(int argc, char **argv)
     else
         CHECK(write(ends[1], sent, PIECE) == PIECE);
     CHECK(!pthread_create(&thread, NULL, make_call, NULL));
-    await_queue(call->sends);
+    await_queue(call->sends || call->make == peek_first);
     await_sleep(&caller);
     ready(argc, argv);
     for (ssize_t done = call->sends ? 0 : PIECE, moved; done < SIZE; done += moved) {

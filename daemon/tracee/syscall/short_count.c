@@ -1,0 +1,197 @@
+/* Decides whether a transfer's short count is the doing of tracing. */
+#include "daemon/tracee/syscall/short_count.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/proc.h"
+#include "base/socket.h"
+#include "daemon/tracee/syscall/completion_wait.h"
+#include "daemon/tracee/syscall/received_message.h"
+#include "daemon/tracee/syscall/state.h"
+#include "daemon/tracee/syscall/terminal_read.h"
+#include "daemon/tracee/syscall/timeout.h"
+#include "daemon/tracee/syscall/transfer_call.h"
+
+/* Whether we have woken the thread, or a signal that is still there. */
+static bool was_woken(const struct thread *thread)
+{
+    const uint64_t unblocked = ~thread_signal_mask(thread);
+
+    return thread->was_interrupted ||
+           thread_find_queued(thread, QUEUE_OF_THREAD, unblocked, NULL, NULL) ||
+           thread_find_queued(thread, QUEUE_OF_PROCESS, unblocked, NULL, NULL);
+}
+
+/* The same, or a signal that another thread has taken may have. */
+static bool may_have_been_woken(const struct thread *thread)
+{
+    return thread->restart.shared_signals != thread->tracee->diversion.shared_signals ||
+           was_woken(thread);
+}
+
+static struct read_minimum find_minimum(const struct thread *thread, int fd)
+{
+    const mode_t type = thread_file_type(thread, fd, &(dev_t){0});
+
+    if (type == S_IFCHR) {
+        const struct terminal_wait wait = terminal_wait_of(thread, fd);
+
+        return (struct read_minimum){wait.bytes, wait.bytes ? wait.timeout : 0};
+    }
+
+    AUTO_CLOSE int socket = type == S_IFSOCK ? tracee_copy_descriptor(thread->tracee, fd) : -1;
+    return (struct read_minimum){.bytes = MAX(socket_option(socket, SO_RCVLOWAT), 0)};
+}
+
+/* Most short reads have no minimum, so only one that has been woken is looked at. */
+void short_count_note_minimum(struct thread *thread, const struct system_call *call, uint64_t done)
+{
+    struct transfer transfer;
+
+    thread->restart.minimum = (struct read_minimum){0};
+    if (transfer_read(thread->tracee, call, &transfer) && transfer.kind->direction != SENDS &&
+        transfer.kind->shape != DATA_MESSAGES && transfer.fd >= 0 && !transfer_flags(&transfer) &&
+        transfer_may_have_room(&transfer, done) && may_have_been_woken(thread))
+        thread->restart.minimum = find_minimum(thread, transfer.fd);
+}
+
+/* Whether the file's own timeout explains the short count. The answer is remembered, because
+ * further stops on the way out of the call do not show when it began. */
+static bool has_timed_out(struct thread *thread, uint64_t timeout, uint64_t done)
+{
+    struct restart *restart = &thread->restart;
+
+    if (timeout && thread_is_leaving_call(thread) && thread->call.number >= 0 &&
+        clock_now() - restart->began >= timeout)
+        restart->count_at_timeout = done;
+    return timeout && restart->count_at_timeout == done;
+}
+
+/* Credentials need the program's control buffer. A call that has none does not show whether a
+ * change of sender has ended it. */
+static bool unix_socket_has_more(const struct thread *thread, const struct transfer *transfer,
+                                 int socket)
+{
+    return socket_option(socket, SO_PASSCRED) != 1 ||
+           (transfer_receives_message(transfer) ? message_knows_control(thread, transfer->data)
+                                                : was_woken(thread));
+}
+
+/* Whether MSG_WAITALL would have waited for more. Only a stream does, and even that returns short
+ * for an error or urgent data. A stream that has hung up may still hold bytes. */
+static bool can_receive_more(const struct thread *thread, const struct transfer *transfer,
+                             int socket)
+{
+    struct pollfd state = {.fd = socket};
+
+    return socket_option(socket, SO_TYPE) == SOCK_STREAM &&
+           (socket_option(socket, SO_DOMAIN) == AF_UNIX
+                ? unix_socket_has_more(thread, transfer, socket)
+                : socket_option(socket, SO_PROTOCOL) == IPPROTO_TCP) &&
+           sockatmark(socket) != 1 && poll(&state, 1, 0) >= 0 && !(state.revents & POLLERR);
+}
+
+/* recvmmsg counts its timeout down to 0, in its fifth argument. */
+static bool has_time_left(const struct tracee *tracee, const struct transfer *transfer)
+{
+    const uint64_t timeout = transfer->arguments[4];
+    const size_t size =
+        strstr(transfer->kind->name, "time64") ? sizeof(uint64_t) : tracee->arch->word_size;
+    const struct memory memory = breakpoints_memory(tracee->breakpoints);
+    uint64_t left[2] = {0};
+
+    return !timeout || (memory_read(&memory, timeout, left, 2 * size) && (left[0] || left[1]));
+}
+
+/* On some kernels, an interrupted recvmmsg that has messages to return leaves EINTR or ERESTARTSYS
+ * in the socket as its error. Our first part then takes that, and receives nothing. */
+static bool socket_would_go_on(struct thread *thread, const struct transfer *transfer, int socket,
+                               uint64_t done)
+{
+    const struct restart *restart = &thread->restart;
+    const enum data_shape shape = transfer->kind->shape;
+
+    if (transfer->kind->direction == SENDS)
+        return !poll(&(struct pollfd){.fd = socket}, 1, 0) &&
+               !has_timed_out(thread, socket_timeout(socket, SO_SNDTIMEO), done);
+    if (has_timed_out(thread, socket_timeout(socket, SO_RCVTIMEO), done))
+        return false;
+    if (shape == DATA_MESSAGES)
+        return (!restart->shows_parts || !restart->last_part || may_have_been_woken(thread)) &&
+               has_time_left(thread->tracee, transfer);
+    /* With an offset, a second peek would get other bytes. */
+    if (transfer_peeks(transfer) &&
+        (!may_have_been_woken(thread) || socket_option(socket, SO_PEEK_OFF) >= 0))
+        return false;
+    return can_receive_more(thread, transfer, socket);
+}
+
+/* The kernel does not tell when the program's own call got its last byte. So the gap counts from
+ * the start of a part that has moved nothing. */
+static bool terminal_would_go_on(struct thread *thread, uint64_t done)
+{
+    const struct restart *restart = &thread->restart;
+    const bool is_idle = restart->minimum.gap && restart->shows_parts && !restart->last_part;
+
+    return !has_timed_out(thread, is_idle ? restart->minimum.gap : UINT64_MAX, done);
+}
+
+/* An idle server waits like this for ever, so we do not stay attached for it. */
+static bool wait_would_go_on(const struct thread *thread)
+{
+    const uint64_t deadline = thread->restart.deadline;
+
+    return !thread->tracee->is_detaching && (!deadline || clock_now() < deadline) &&
+           may_have_been_woken(thread);
+}
+
+static bool is_blocking(const struct thread *thread, int fd)
+{
+    AUTO_FREE char *info = xasprintf("task/%d/fdinfo/%d", thread->tid, fd);
+    AUTO_FREE char *flags = proc_field(thread->tracee->dir, info, "flags");
+
+    return flags && !(strtol(flags, NULL, 8) & O_NONBLOCK);
+}
+
+/* No signal cuts a write to a file short, and writing on past its size limit would raise SIGXFSZ.
+ * Devices other than terminals take each write as one record. A socket's error is for the program's
+ * next call to report.
+ *
+ * sendfile, splice and the calls for several messages have too many reasons of their own to return
+ * short, so they go on only after an interruption. The first two look for signals also while they
+ * write to a file, and never wait for more room in a pipe. */
+bool short_count_is_ours(struct thread *thread, const struct system_call *call, uint64_t done)
+{
+    struct transfer transfer;
+
+    if (call_waits_for_completions(thread->tracee->arch, call->number))
+        return wait_would_go_on(thread);
+    if (!transfer_read(thread->tracee, call, &transfer))
+        return false;
+    if (transfer.kind->direction == READS && !thread->restart.minimum.bytes)
+        return true;
+    /* Descriptors or another sender's credentials end the call, whereas an interrupted one returns
+     * no control data from a Unix socket. */
+    if (transfer_receives_message(&transfer) &&
+        message_has_control_data(thread, call, transfer.data))
+        return false;
+
+    const enum data_shape shape = transfer.kind->shape;
+    const bool is_spliced = shape == DATA_IN_FILE || shape == DATA_IN_PIPE;
+    if (((is_spliced || shape == DATA_MESSAGES) && !thread->restart.shows_parts &&
+         !may_have_been_woken(thread)) ||
+        !is_blocking(thread, transfer.fd))
+        return false;
+
+    const mode_t type = thread_file_type(thread, transfer.fd, &(dev_t){0});
+    if (type != S_IFSOCK && type != S_IFCHR)
+        return type == (is_spliced ? S_IFREG : S_IFIFO);
+
+    AUTO_CLOSE int copy = tracee_copy_descriptor(thread->tracee, transfer.fd);
+    return copy >= 0 && (type == S_IFCHR ? isatty(copy) && terminal_would_go_on(thread, done)
+                                         : socket_would_go_on(thread, &transfer, copy, done));
+}
