@@ -45,6 +45,14 @@ def test_signals_change_no_read_of_a_terminal(ctl, compile_program, on_host, way
     ctl.json(*WAYS_TO_TRACE[way], "--", program, scene, call)
 
 
+@pytest.mark.parametrize("scene", ["ignored", "handled"])
+@pytest.mark.parametrize("way", WAYS_TO_TRACE)
+def test_only_a_handled_signal_fails_a_drivers_call(ctl, compile_program, on_host, way, scene):
+    program = compile_program("tracing/driver_call.c", "-D_GNU_SOURCE")
+    ctl.spawn(program, scene).finish().succeeded()
+    ctl.json(*WAYS_TO_TRACE[way], "--", program, scene)
+
+
 def test_a_descriptor_that_the_rest_cannot_take_is_left_for_the_next_call(ctl, many_parts):
     ctl.json(*WAYS_TO_TRACE["forks"], "--", many_parts, "recvmsg-until-descriptor")
 

@@ -20,9 +20,9 @@
 #define LIBC_SIGNALS (SIGNAL_BIT(32) | SIGNAL_BIT(33))
 
 /* The calls that a stop makes fail with EINTR: see signal(7), "Interruption of system calls and
- * library functions by stop signals". They have done nothing when they fail so. The only call that
- * has is close, on a network file system, so a call whose number is unknown is repeated too. */
-static bool is_safe_to_repeat(const struct arch *arch, long number)
+ * library functions by stop signals". Where a call's number is unknown, it is most likely one of
+ * these. */
+static bool fails_at_any_stop(const struct arch *arch, long number)
 {
     static const char *const prefixes[] = {
         "epoll_",         "rt_sigtimedwait",
@@ -41,6 +41,19 @@ static bool is_safe_to_repeat(const struct arch *arch, long number)
         if (!strncmp(name, prefixes[i], strlen(prefixes[i])))
             return true;
     return number < 0;
+}
+
+/* A driver or a FUSE server can fail any other call with EINTR, which asks the caller to try again.
+ * It may also do so for reasons of its own. close has closed the file even then, and the result of
+ * sigreturn is that of an earlier call. */
+static bool is_safe_to_repeat(const struct thread *thread, const struct system_call *call)
+{
+    const struct arch *arch = thread->tracee->arch;
+    const char *name = call_name(arch, call);
+
+    return fails_at_any_stop(arch, call->number) ||
+           (strcmp(name, "close") != 0 && !strstr(name, "sigreturn") &&
+            thread_may_have_been_woken(thread));
 }
 
 /* arm64 and RISC-V decide on a restart before they stop for a signal. A tracer is too late to ask
@@ -138,7 +151,7 @@ static void repeat(struct thread *thread, const struct system_call *call)
     const struct arch *arch = thread->tracee->arch;
     struct restart *restart = &thread->restart;
 
-    if (!is_safe_to_repeat(arch, call->number) || (needs_rewinding(arch) && is_for_handler(thread)))
+    if (!is_safe_to_repeat(thread, call) || (needs_rewinding(arch) && is_for_handler(thread)))
         return;
     restart->call = *call;
     if (!has_seen_entry(thread))
@@ -268,7 +281,8 @@ void restart_note_mask_of_call(struct thread *thread)
 bool restart_is_needed_if_interrupted(const struct thread *thread)
 {
     return thread_is_entering_call(thread) && !thread->call.is_compat &&
-           (is_safe_to_repeat(thread->tracee->arch, thread->call.number) ||
+           (fails_at_any_stop(thread->tracee->arch, thread->call.number) ||
+            call_is(thread->tracee->arch, &thread->call, "ioctl") ||
             transfer_is_possible(thread->tracee, thread->call.number));
 }
 

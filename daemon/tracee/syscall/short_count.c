@@ -16,23 +16,6 @@
 #include "daemon/tracee/syscall/timeout.h"
 #include "daemon/tracee/syscall/transfer_call.h"
 
-/* Whether we have woken the thread, or a signal that is still there. */
-static bool was_woken(const struct thread *thread)
-{
-    const uint64_t unblocked = ~thread_signal_mask(thread);
-
-    return thread->was_interrupted ||
-           thread_find_queued(thread, QUEUE_OF_THREAD, unblocked, NULL, NULL) ||
-           thread_find_queued(thread, QUEUE_OF_PROCESS, unblocked, NULL, NULL);
-}
-
-/* The same, or a signal that another thread has taken may have. */
-static bool may_have_been_woken(const struct thread *thread)
-{
-    return thread->restart.shared_signals != thread->tracee->diversion.shared_signals ||
-           was_woken(thread);
-}
-
 static struct read_minimum find_minimum(const struct thread *thread, int fd)
 {
     const mode_t type = thread_file_type(thread, fd, &(dev_t){0});
@@ -55,7 +38,7 @@ void short_count_note_minimum(struct thread *thread, const struct system_call *c
     thread->restart.minimum = (struct read_minimum){0};
     if (transfer_read(thread->tracee, call, &transfer) && transfer.kind->direction != SENDS &&
         transfer.kind->shape != DATA_MESSAGES && transfer.fd >= 0 && !transfer_flags(&transfer) &&
-        transfer_may_have_room(&transfer, done) && may_have_been_woken(thread))
+        transfer_may_have_room(&transfer, done) && thread_may_have_been_woken(thread))
         thread->restart.minimum = find_minimum(thread, transfer.fd);
 }
 
@@ -78,7 +61,7 @@ static bool unix_socket_has_more(const struct thread *thread, const struct trans
 {
     return socket_option(socket, SO_PASSCRED) != 1 ||
            (transfer_receives_message(transfer) ? message_knows_control(thread, transfer->data)
-                                                : was_woken(thread));
+                                                : thread_was_woken(thread));
 }
 
 /* Whether MSG_WAITALL would have waited for more. Only a stream does, and even that returns short
@@ -121,11 +104,12 @@ static bool socket_would_go_on(struct thread *thread, const struct transfer *tra
     if (has_timed_out(thread, socket_timeout(socket, SO_RCVTIMEO), done))
         return false;
     if (shape == DATA_MESSAGES)
-        return (!restart->shows_parts || !restart->last_part || may_have_been_woken(thread)) &&
+        return (!restart->shows_parts || !restart->last_part ||
+                thread_may_have_been_woken(thread)) &&
                has_time_left(thread->tracee, transfer);
     /* With an offset, a second peek would get other bytes. */
     if (transfer_peeks(transfer) &&
-        (!may_have_been_woken(thread) || socket_option(socket, SO_PEEK_OFF) >= 0))
+        (!thread_may_have_been_woken(thread) || socket_option(socket, SO_PEEK_OFF) >= 0))
         return false;
     return can_receive_more(thread, transfer, socket);
 }
@@ -146,7 +130,7 @@ static bool wait_would_go_on(const struct thread *thread)
     const uint64_t deadline = thread->restart.deadline;
 
     return !thread->tracee->is_detaching && (!deadline || clock_now() < deadline) &&
-           may_have_been_woken(thread);
+           thread_may_have_been_woken(thread);
 }
 
 static bool is_blocking(const struct thread *thread, int fd)
@@ -183,7 +167,7 @@ bool short_count_is_ours(struct thread *thread, const struct system_call *call, 
     const enum data_shape shape = transfer.kind->shape;
     const bool is_spliced = shape == DATA_IN_FILE || shape == DATA_IN_PIPE;
     if (((is_spliced || shape == DATA_MESSAGES) && !thread->restart.shows_parts &&
-         !may_have_been_woken(thread)) ||
+         !thread_may_have_been_woken(thread)) ||
         !is_blocking(thread, transfer.fd))
         return false;
 

@@ -311,6 +311,21 @@ void thread_interrupt(struct thread *thread)
     thread_request_stop(thread);
 }
 
+bool thread_was_woken(const struct thread *thread)
+{
+    const uint64_t unblocked = ~thread_signal_mask(thread);
+
+    return thread->was_interrupted ||
+           thread_find_queued(thread, QUEUE_OF_THREAD, unblocked, NULL, NULL) ||
+           thread_find_queued(thread, QUEUE_OF_PROCESS, unblocked, NULL, NULL);
+}
+
+bool thread_may_have_been_woken(const struct thread *thread)
+{
+    return thread->restart.shared_signals != thread->tracee->diversion.shared_signals ||
+           thread_was_woken(thread);
+}
+
 /* The registers are checked, because a debugger may have changed them. */
 bool thread_has_bytes_left(struct thread *thread)
 {

@@ -100,3 +100,8 @@ void thread_repeat_call(struct thread *thread, const struct system_call *call);
 /* Whether the thread still stands at that call: a signal handler or a debugger may have moved
  * it. */
 bool interruption_applies(const struct interruption *interruption, struct thread *thread);
+
+/* Whether we have woken the stopped thread in its call, or a signal that is still there has. */
+bool thread_was_woken(const struct thread *thread);
+/* The same, or a signal that another thread has taken may have. */
+bool thread_may_have_been_woken(const struct thread *thread);

@@ -4,13 +4,14 @@
  *
  *   endless   the call has no timeout;
  *   timed     the second request never finishes, and the signals go on until the call times out;
- *   diverted  the signals are for the process, and their sender takes them itself if it can.
+ *   diverted  the signals are for the process, and another thread takes them first.
  *
  * It fails if the call returns early. */
 #include <linux/aio_abi.h>
 #include <linux/io_uring.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -97,6 +98,26 @@ static double now(void)
     return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
 }
 
+static void *spin(void *result)
+{
+    while (!has_returned)
+        continue;
+    return result;
+}
+
+/* A thread of SCHED_BATCH preempts none when it wakes, and so has to wait for the spinning one. */
+static void delay_wake_ups(pthread_t thread)
+{
+    cpu_set_t one = {0};
+    pthread_t spinner;
+
+    CPU_SET(sched_getcpu(), &one);
+    CHECK(!pthread_create(&spinner, NULL, spin, NULL) &&
+          !pthread_setaffinity_np(spinner, sizeof one, &one) &&
+          !pthread_setaffinity_np(thread, sizeof one, &one) &&
+          !pthread_setschedparam(thread, SCHED_BATCH, &(struct sched_param){0}));
+}
+
 static void *run(void *result)
 {
     become_busy();
@@ -106,16 +127,6 @@ static void *run(void *result)
     CHECK(timeout ? finished == 1 && now() - start >= TIMEOUT_NS : finished == REQUESTS);
     has_returned = true;
     return result;
-}
-
-/* Until the sender unblocks the signal, the kernel has only the other thread to wake for it. */
-static void send_and_take(void)
-{
-    sigset_t one;
-
-    CHECK(!sigemptyset(&one) && !sigaddset(&one, SIGWINCH));
-    CHECK(!pthread_sigmask(SIG_BLOCK, &one, NULL) && !kill(caller, SIGWINCH));
-    CHECK(!pthread_sigmask(SIG_UNBLOCK, &one, NULL));
 }
 
 int main(int argc, char **argv)
@@ -130,10 +141,11 @@ int main(int argc, char **argv)
     CHECK(!pthread_create(&thread, NULL, run, NULL));
     while (!caller)
         usleep(1000);
+
+    const bool is_diverted = !strcmp(argv[2], "diverted");
+    if (is_diverted)
+        delay_wake_ups(thread);
     for (int i = 0; timeout ? !has_returned : i < SIGNALS; i++, usleep(2000))
-        if (strcmp(argv[2], "diverted") != 0)
-            pthread_kill(thread, SIGWINCH);
-        else
-            send_and_take();
+        CHECK(!(is_diverted ? kill(caller, SIGWINCH) : pthread_kill(thread, SIGWINCH)) || timeout);
     CHECK(write(pipes[1][1], "", 1) == 1 && !pthread_join(thread, NULL));
 }
