@@ -10,6 +10,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/clock.h"
+#include "base/socket.h"
 #include "daemon/broker/server/broker.h"
 #include "daemon/worker_main.h"
 #include "proto/varlink.h"
@@ -100,24 +101,17 @@ static struct error *listen_on(const char *path, int *result)
     return NULL;
 }
 
-static bool passed_socket_has(int option, int wanted)
-{
-    int value;
-
-    return !getsockopt(SD_LISTEN_FDS_START, SOL_SOCKET, option, &value,
-                       &(socklen_t){sizeof value}) &&
-           value == wanted;
-}
-
 /* Only a listening socket is accepted. A connected one would be taken for a private daemon's, whose
  * client is trusted. */
 static struct error *serve_activated(int count, const struct broker_settings *settings)
 {
-    if (count != 1 || !passed_socket_has(SO_DOMAIN, AF_UNIX) ||
-        !passed_socket_has(SO_TYPE, SOCK_STREAM) || !passed_socket_has(SO_ACCEPTCONN, true))
+    const int socket = SD_LISTEN_FDS_START;
+
+    if (count != 1 || socket_option(socket, SO_DOMAIN) != AF_UNIX ||
+        socket_option(socket, SO_TYPE) != SOCK_STREAM || socket_option(socket, SO_ACCEPTCONN) != 1)
         return error_new(ERROR_INVALID, "systemd must pass one listening Unix socket: give "
                                         "debugd.socket one ListenStream=PATH, and no Accept=yes");
-    return broker_run(SD_LISTEN_FDS_START, settings);
+    return broker_run(socket, settings);
 }
 
 static struct error *serve(const struct options *options)

@@ -116,11 +116,8 @@ static struct error *take_listener(struct transport *transport, const char *numb
 {
     char *end;
     const long fd = strtol(number, &end, 10);
-    int listens = false;
 
-    if (*end || end == number || fd != (int)fd ||
-        getsockopt((int)fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens}) ||
-        !listens)
+    if (*end || end == number || fd != (int)fd || socket_option((int)fd, SO_ACCEPTCONN) != 1)
         return error_new(ERROR_INVALID, "descriptor %s is no socket that listens", number);
     transport->listener = (int)fd;
     fcntl(transport->listener, F_SETFD, FD_CLOEXEC);

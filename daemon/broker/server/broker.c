@@ -199,9 +199,7 @@ struct error *broker_run(int socket, const struct broker_settings *settings)
         broker.shutdown_timer = source_timer(loop, on_shutdown_timeout, &broker),
         dispatch_add_timer(registry->dispatch, loop),
     };
-    int listening = 0;
-
-    getsockopt(socket, SOL_SOCKET, SO_ACCEPTCONN, &listening, &(socklen_t){sizeof listening});
+    const bool listening = socket_option(socket, SO_ACCEPTCONN) == 1;
     struct error *error =
         listening ? serve_listening_socket(&broker, socket) : serve_client(&broker, socket);
     if (!listening && !error && settings->preloads_bpf)

@@ -1,6 +1,7 @@
 /* The Varlink methods that attach to processes, and add and remove watches. */
 #include <sys/socket.h>
 
+#include "base/socket.h"
 #include "daemon/engine/engine.h"
 #include "daemon/worker/lifecycle.h"
 #include "daemon/worker/methods/handlers.h"
@@ -13,16 +14,15 @@
 
 struct error *method_open_events(struct rpc_call *call)
 {
-    int format, type = 0;
+    int format;
 
     TRY(json_take(call->parameters, "{si}", "format", &format));
     if (format != EVENT_FORMAT)
         return error_new(ERROR_UNSUPPORTED,
                          "the daemon is another version of debugd (" DEBUGD_VERSION
                          "): restart it, or use the client that came with it");
-    if (call->fds->count == 1)
-        getsockopt(call->fds->fds[0], SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
-    if (type != SOCK_STREAM || queue_has_socket(call->worker->queue))
+    if (call->fds->count != 1 || socket_option(call->fds->fds[0], SO_TYPE) != SOCK_STREAM ||
+        queue_has_socket(call->worker->queue))
         return error_new(ERROR_INVALID, "pass one stream socket, once");
     queue_write_to(call->worker->queue, TAKE_FD(call->fds->fds[0]));
     call->reply = json_pack("{si}", "worker", getpid());
