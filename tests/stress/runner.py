@@ -195,6 +195,7 @@ class Runner:
         windows = {}
         try:
             for name in (f"attach{number}" for number in range(ATTACHES)):
+                self.read_stacks(plan, target)
                 # After a detach, the worker stays until a write that it interrupted has returned.
                 self.wait_until(lambda: not is_traced(target.pid), "the last worker to detach")
                 time.sleep(plan.chance.uniform(0, 0.01))  # the random moment
@@ -217,6 +218,12 @@ class Runner:
             except Failure as failure:
                 raise Failure(f"{name}, {window}: {failure}") from None
         return hits
+
+    def read_stacks(self, plan: Plan, target: subprocess.Popen[bytes]) -> None:
+        """Only the target is checked. An exec, or the last worker, may get this refused."""
+        argv = [self.folder / "debugdctl", "stack", "--stack", 3, "-p", target.pid]
+        status = self.finish(self.start("stack", argv, plan.setup), "debugdctl stack")
+        require(status in (0, 1), f"the status of debugdctl stack is {status}")
 
     def attach_and_abort(self, plan: Plan, target: subprocess.Popen[bytes]) -> None:
         """Ends debugdctl at any moment, even during the attach. Only the target is checked."""
