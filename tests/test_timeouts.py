@@ -66,6 +66,14 @@ def test_a_wait_goes_on_with_the_time_that_is_left(ctl, long_wait, engine):
     assert 150 <= LONG - long_wait.timeout_in_use() <= long_wait.elapsed()
 
 
+def test_so_does_the_wait_of_a_static_program(ctl, compile_program, on_x86_host):
+    program = compile_program("tracing/timed_wait.c", "-D_GNU_SOURCE", "-static")
+    thread = Waiter(ctl, program, "epoll", LONG)
+    assert thread.timeout_in_use() == LONG
+    ctl.json(*TRACE, "-p", thread.pid)
+    assert 150 <= LONG - thread.timeout_in_use() <= thread.elapsed()
+
+
 def test_so_does_a_wait_whose_timeout_lies_in_memory(ctl, waiter, on_x86_host):
     thread = waiter("signal", LONG)
     assert thread.signal_timeout_in_use() == LONG

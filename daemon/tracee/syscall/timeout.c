@@ -1,10 +1,12 @@
 /* Enforces the timeouts of system calls that we have made the thread repeat. */
 #include "daemon/tracee/syscall/timeout.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "arch/liveness.h"
 #include "base/clock.h"
 #include "base/proc.h"
 #include "base/socket.h"
@@ -250,6 +252,20 @@ static bool is_made_by_libc(struct tracee *tracee, const struct system_call *cal
     return tracee->last_timed_site.is_in_libc;
 }
 
+/* The callers of a shared C library expect to lose the register. Elsewhere the code has to show
+ * that, which it can only for x86-64's r10: no function takes an argument in that, so the one that
+ * makes the call has changed it already. Such code may also use its red zone. */
+static bool may_change_argument(struct tracee *tracee, const struct system_call *call,
+                                const struct timed_call *timed)
+{
+    const struct memory code = breakpoints_memory(tracee->breakpoints);
+
+    return is_made_by_libc(tracee, call) ||
+           (tracee->arch->elf_machine == EM_X86_64 && timed->kind == MILLISECONDS &&
+            register_is_dead(tracee->decoder, &code, call->end,
+                             tracee->arch->calls->arguments[timed->argument]));
+}
+
 /* The program's own struct must not change, so a copy goes into the far end of the red zone. The C
  * library's wrappers keep nothing there, and no signal's frame can overwrite it before the call
  * has read it. Returns its address, or 0. */
@@ -266,8 +282,7 @@ static uint64_t write_timespec(struct thread *thread, uint64_t time)
 }
 
 /* Nobody can put the argument back after the call, so it is changed only where nothing reads it
- * again: in the wrappers of a shared C library, whose callers expect to lose that register. On
- * Alpha the register holds the flag for a failure. */
+ * again. On Alpha the register holds the flag for a failure. */
 void timeout_shorten(struct thread *thread)
 {
     const struct arch *arch = thread->tracee->arch;
@@ -287,7 +302,7 @@ void timeout_shorten(struct thread *thread)
     /* A debugger may have changed the registers. */
     if (!restart->deadline || registers.value[index] != arguments[timed->argument] ||
         restart->call.end - thread_pc(thread) > arch->calls->code_size ||
-        !is_made_by_libc(thread->tracee, &restart->call))
+        !may_change_argument(thread->tracee, &restart->call, timed))
         return;
 
     const uint64_t now = clock_now(), left = MAX(restart->deadline, now) - now;
