@@ -53,6 +53,13 @@ def test_only_a_handled_signal_fails_a_drivers_call(ctl, compile_program, on_hos
     ctl.json(*WAYS_TO_TRACE[way], "--", program, scene)
 
 
+@pytest.mark.parametrize("way", WAYS_TO_TRACE)
+def test_ignored_signals_shorten_no_call_that_stays_awake(ctl, compile_program, on_host, way):
+    program = compile_program("tracing/long_calls.c", "-D_GNU_SOURCE")
+    ctl.spawn(program).finish().succeeded()
+    ctl.json(*WAYS_TO_TRACE[way], "--", program)
+
+
 def test_a_descriptor_that_the_rest_cannot_take_is_left_for_the_next_call(ctl, many_parts):
     ctl.json(*WAYS_TO_TRACE["forks"], "--", many_parts, "recvmsg-until-descriptor")
 

@@ -142,12 +142,12 @@ static bool is_blocking(const struct thread *thread, int fd)
 }
 
 /* No signal cuts a write to a file short, and writing on past its size limit would raise SIGXFSZ.
- * Devices other than terminals take each write as one record. A socket's error is for the program's
+ * Most devices take each write as one record. A socket's error is for the program's
  * next call to report.
  *
- * sendfile, splice and the calls for several messages have too many reasons of their own to return
- * short, so they go on only after an interruption. The first two look for signals also while they
- * write to a file, and never wait for more room in a pipe. */
+ * The calls that copy between files, and those for several messages, have too many reasons of their
+ * own to return short, so they go on only after an interruption. The former look for signals also
+ * while they write to a file, and never wait for more room in a pipe. */
 bool short_count_is_ours(struct thread *thread, const struct system_call *call, uint64_t done)
 {
     struct transfer transfer;
@@ -156,6 +156,8 @@ bool short_count_is_ours(struct thread *thread, const struct system_call *call, 
         return wait_would_go_on(thread);
     if (!transfer_read(thread->tracee, call, &transfer))
         return false;
+    if (transfer.kind->direction == LISTS)
+        return thread_may_have_been_woken(thread);
     if (transfer.kind->direction == READS && !thread->restart.minimum.bytes)
         return true;
     /* Descriptors or another sender's credentials end the call, whereas an interrupted one returns
@@ -174,6 +176,8 @@ bool short_count_is_ours(struct thread *thread, const struct system_call *call, 
     const mode_t type = thread_file_type(thread, transfer.fd, &(dev_t){0});
     if (type != S_IFSOCK && type != S_IFCHR)
         return type == (is_spliced ? S_IFREG : S_IFIFO);
+    if (type == S_IFCHR && transfer_uses_endless_device(thread, &transfer))
+        return true;
 
     AUTO_CLOSE int copy = tracee_copy_descriptor(thread->tracee, transfer.fd);
     return copy >= 0 && (type == S_IFCHR ? isatty(copy) && terminal_would_go_on(thread, done)

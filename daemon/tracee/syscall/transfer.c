@@ -4,8 +4,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <sys/uio.h>
 
 #include "arch/syscalls.h"
@@ -17,21 +15,11 @@
 #include "daemon/tracee/syscall/syscall_memory.h"
 #include "daemon/tracee/syscall/transfer_call.h"
 
-enum { MEMORY_DEVICES = 1 };
-
-/* /dev/zero, /dev/full, /dev/random and /dev/urandom: see the kernel's devices.txt. */
-static bool is_endless_device(dev_t device)
-{
-    return major(device) == MEMORY_DEVICES && minor(device) >= 5 && minor(device) <= 9;
-}
-
-/* A quick test of whether the call is meant to move all of its data. While the kernel makes random
- * bytes or zeros, it looks for signals after each page. */
+/* A quick test of whether the call is meant to move all of its data. */
 static bool wants_everything(const struct thread *thread, const struct transfer *transfer,
                              uint64_t done)
 {
     const enum data_shape shape = transfer->kind->shape;
-    dev_t device;
 
     switch (transfer->kind->direction) {
     case SENDS:
@@ -41,11 +29,12 @@ static bool wants_everything(const struct thread *thread, const struct transfer 
             return !(transfer->flags & (MSG_DONTWAIT | MSG_WAITFORONE | MSG_ERRQUEUE));
         return transfer_flags(transfer) ==
                (MSG_WAITALL | (transfer_peeks(transfer) ? MSG_PEEK : 0));
-    default:
+    case READS:
         return (done % getpagesize() == 0 || thread->restart.shows_parts) &&
                transfer_may_have_room(transfer, done) &&
-               (transfer->fd < 0 || (thread_file_type(thread, transfer->fd, &device) == S_IFCHR &&
-                                     is_endless_device(device)));
+               (transfer->fd < 0 || transfer_uses_endless_device(thread, transfer));
+    default:
+        return true;
     }
 }
 

@@ -2,6 +2,8 @@
 #include "daemon/tracee/syscall/transfer_call.h"
 
 #include <limits.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "daemon/tracee/syscall/completion_wait.h"
 #include "daemon/tracee/syscall/state.h"
@@ -16,6 +18,7 @@ static const struct transfer_call transfer_calls[] = {
     {"sendmmsg", "sendmmsg", SENDS, DATA_MESSAGES, 0, 1, 2, 3},
     {"sendfile", "sendfile", SENDS, DATA_IN_FILE, 0, 1, 3, NO_ARGUMENT},
     {"sendfile64", "sendfile64", SENDS, DATA_IN_FILE, 0, 1, 3, NO_ARGUMENT},
+    {"copy_file_range", "copy_file_range", SENDS, DATA_IN_FILE, 2, 0, 4, NO_ARGUMENT},
     {"splice", "splice", SENDS, DATA_IN_PIPE, 2, 0, 4, NO_ARGUMENT},
     {"recv", "recvfrom", RECEIVES, DATA_FLAT, 0, 1, 2, 3},
     {"recvfrom", "recvfrom", RECEIVES, DATA_FLAT, 0, 1, 2, 3},
@@ -24,8 +27,12 @@ static const struct transfer_call transfer_calls[] = {
     {"recvmmsg_time64", "recvmmsg_time64", RECEIVES, DATA_MESSAGES, 0, 1, 2, 3},
     {"read", "read", READS, DATA_FLAT, 0, 1, 2, NO_ARGUMENT},
     {"readv", "read", READS, DATA_VECTOR, 0, 1, 2, NO_ARGUMENT},
+    {"pread64", "read", READS, DATA_FLAT, 0, 1, 2, NO_ARGUMENT},
+    {"preadv", "read", READS, DATA_VECTOR, 0, 1, 2, NO_ARGUMENT},
     {"preadv2", "read", READS, DATA_VECTOR, 0, 1, 2, 5},
     {"getrandom", "getrandom", READS, DATA_FLAT, NO_ARGUMENT, 0, 1, 2},
+    {"getdents", "getdents", LISTS, DATA_FLAT, 0, 1, 2, NO_ARGUMENT},
+    {"getdents64", "getdents64", LISTS, DATA_FLAT, 0, 1, 2, NO_ARGUMENT},
 };
 
 /* The kernel's MAX_RW_COUNT. */
@@ -61,4 +68,14 @@ bool transfer_is_possible(const struct tracee *tracee, long number)
     return !strcmp(call_name(tracee->arch, &call), "socketcall") ||
            call_waits_for_completions(tracee->arch, number) ||
            transfer_read(tracee, &call, &(struct transfer){0});
+}
+
+/* /dev/zero, /dev/full, /dev/random and /dev/urandom: see the kernel's devices.txt. */
+bool transfer_uses_endless_device(const struct thread *thread, const struct transfer *transfer)
+{
+    enum { MEMORY_DEVICES = 1 };
+    dev_t device;
+
+    return thread_file_type(thread, transfer->fd, &device) == S_IFCHR &&
+           major(device) == MEMORY_DEVICES && minor(device) >= 5 && minor(device) <= 9;
 }

@@ -17,6 +17,7 @@ enum direction {
     SENDS,
     RECEIVES,
     READS, /* from any kind of file, or random bytes */
+    LISTS, /* a directory; the kernel looks for signals after each entry */
 };
 enum { NO_ARGUMENT = -1 };
 
@@ -43,8 +44,11 @@ bool transfer_is_possible(const struct tracee *tracee, long number);
 /* False if the call is no transfer. */
 bool transfer_read(const struct tracee *tracee, const struct system_call *call,
                    struct transfer *transfer);
+/* Whether its file is /dev/zero, /dev/urandom or the like. While the kernel makes or takes their
+ * bytes, it looks for signals after each page. */
+bool transfer_uses_endless_device(const struct thread *thread, const struct transfer *transfer);
 
-/* Those that decide how much it waits for. */
+/* The flags that decide how much it waits for. */
 static inline int transfer_flags(const struct transfer *transfer)
 {
     return transfer->flags & ~(MSG_NOSIGNAL | MSG_CMSG_CLOEXEC);
