@@ -17,7 +17,7 @@ struct terminal_wait terminal_wait_of(const struct thread *thread, int fd)
     int discipline;
 
     /* Only a pseudoterminal's master knows TIOCGPKT. It shows the mode of its other end. */
-    if (copy < 0 || tcgetattr(copy, &mode) || (mode.c_lflag & (ICANON | EXTPROC)) ||
+    if (copy < 0 || tcgetattr(copy, &mode) || (mode.c_lflag & ICANON) ||
         ioctl(copy, TIOCGETD, &discipline) || discipline != N_TTY ||
         !ioctl(copy, TIOCGPKT, &(int){0}) || (fcntl(copy, F_GETFL) & O_NONBLOCK))
         return (struct terminal_wait){0};
