@@ -60,6 +60,14 @@ def test_ignored_signals_shorten_no_call_that_stays_awake(ctl, compile_program, 
     ctl.json(*WAYS_TO_TRACE[way], "--", program)
 
 
+@pytest.mark.parametrize("scene", ["pipe", "size", "peek"])
+@pytest.mark.parametrize("way", WAYS_TO_TRACE)
+def test_a_call_whose_rest_fails_returns_short(ctl, compile_program, on_host, way, scene):
+    program = compile_program("tracing/failed_rest.c", "-D_GNU_SOURCE")
+    ctl.spawn(program, scene).finish().succeeded()
+    ctl.json(*WAYS_TO_TRACE[way], "--", program, scene)
+
+
 def test_a_descriptor_that_the_rest_cannot_take_is_left_for_the_next_call(ctl, many_parts):
     ctl.json(*WAYS_TO_TRACE["forks"], "--", many_parts, "recvmsg-until-descriptor")
 
@@ -68,6 +76,13 @@ def test_a_descriptor_that_the_rest_cannot_take_is_left_for_the_next_call(ctl, m
 def test_attaching_does_not_shorten_a_transfer(ctl, many_parts, call):
     target = ctl.waiting(many_parts, call)
     ctl.json(*WAYS_TO_TRACE["ptrace"], "--duration", "0.01", "-p", target.pid)
+    target.go()
+    target.finish().succeeded()
+
+
+def test_stacks_are_read_while_many_writes_are_half_done(ctl, compile_program, on_host):
+    target = ctl.waiting(compile_program("tracing/many_writers.c", "-D_GNU_SOURCE"))
+    assert len(ctl.json("stack", "-p", target.pid).all("thread")) == 9
     target.go()
     target.finish().succeeded()
 

@@ -107,8 +107,10 @@ static long count_untraced(const struct tracee *tracee, const UT_array *left_out
  * the kernel's count. That includes a dead main thread. */
 static bool has_every_thread(const struct tracee *tracee, const UT_array *left_out)
 {
+    const struct thread *main_thread = tracer_find(tracee->tracer, tracee->pid);
+
     return count_untraced(tracee, left_out) <=
-           (!tracer_find(tracee->tracer, tracee->pid) && !has_tid(left_out, tracee->pid));
+           (main_thread ? main_thread->state == THREAD_GONE : !has_tid(left_out, tracee->pid));
 }
 
 UT_array *tracee_list_untraced(const struct tracee *tracee, const UT_array *left_out)

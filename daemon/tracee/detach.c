@@ -25,9 +25,8 @@ static void pass_call_entry(struct thread *thread)
 {
     if (!restart_is_needed_if_interrupted(thread))
         return;
-    thread_interrupt(thread);
     thread_continue(thread, PTRACE_SYSCALL);
-    wait_until_frozen(thread, FREEZE_ALL);
+    thread_freeze(thread);
 }
 
 static void prepare_to_detach(struct thread *thread)
@@ -84,9 +83,11 @@ void thread_detach(struct thread *thread)
         tracer_free_thread(thread);
 }
 
+/* A thread that enters a part of ours stays traced, and so is not interrupted again. */
 void thread_release(struct thread *thread)
 {
-    prepare_to_detach(thread);
+    if (thread->restart.phase != RESTART_REST_ENTERED)
+        prepare_to_detach(thread);
     thread_detach(thread);
 }
 

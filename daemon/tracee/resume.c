@@ -95,6 +95,9 @@ static bool must_follow_calls(const struct thread *thread)
     if (thread->was_interrupted || thread->step.unfinished || thread->restart.phase ||
         thread->tracee->sigconts.is_active)
         return true;
+    /* What we know of the last call's parts is cleared at the next entry. */
+    if (thread->restart.shows_parts || thread->restart.final_count)
+        return true;
     /* On some CPUs only its entry tells a call from a handler's return to an earlier one. */
     if (thread->restart.handler_has_interrupted)
         return true;

@@ -311,7 +311,7 @@ void restart_after_entry(struct thread *thread)
     struct restart *restart = &thread->restart;
     const bool is_repeated = restart_repeats_call(restart);
     const enum restart_phase phase = TAKE_AS(restart->phase, RESTART_NONE);
-    const bool follows_idle_part = TAKE_AS(restart->shows_parts, false) && !restart->last_part;
+    const bool follows_idle_part = TAKE_AS(restart->shows_parts, false) && restart->was_part_idle;
 
     restart->handler_has_interrupted &= !TAKE_AS(restart->handler_has_returned, false);
     restart->shared_signals = thread->tracee->diversion.shared_signals;
@@ -331,7 +331,7 @@ void restart_after_entry(struct thread *thread)
     /* A file's timeout runs on over the parts that have moved nothing. */
     if (phase != RESTART_REST_LOADED || !follows_idle_part)
         restart->began = clock_now();
-    restart->deadline = restart->count_at_timeout = 0;
+    restart->deadline = restart->final_count = 0;
     /* A terminal waits without end for the first byte of a part. */
     if (phase == RESTART_REST_LOADED && restart->minimum.gap)
         restart->deadline = restart->began + restart->minimum.gap;

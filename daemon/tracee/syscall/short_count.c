@@ -50,8 +50,8 @@ static bool has_timed_out(struct thread *thread, uint64_t timeout, uint64_t done
 
     if (timeout && thread_is_leaving_call(thread) && thread->call.number >= 0 &&
         clock_now() - restart->began >= timeout)
-        restart->count_at_timeout = done;
-    return timeout && restart->count_at_timeout == done;
+        restart->final_count = done;
+    return restart->final_count == done;
 }
 
 /* Credentials need the program's control buffer. A call that has none does not show whether a
@@ -119,9 +119,9 @@ static bool socket_would_go_on(struct thread *thread, const struct transfer *tra
 static bool terminal_would_go_on(struct thread *thread, uint64_t done)
 {
     const struct restart *restart = &thread->restart;
-    const bool is_idle = restart->minimum.gap && restart->shows_parts && !restart->last_part;
+    const bool is_idle = restart->shows_parts && restart->was_part_idle;
 
-    return !has_timed_out(thread, is_idle ? restart->minimum.gap : UINT64_MAX, done);
+    return !has_timed_out(thread, is_idle ? restart->minimum.gap : 0, done);
 }
 
 /* An idle server waits like this for ever, so we do not stay attached for it. */

@@ -23,7 +23,8 @@ bool short_io_exists(const struct thread *thread, const struct system_call *call
 
 void short_io_begin(struct thread *thread, const struct system_call *call, uint64_t done)
 {
-    if (thread->tracee->detaches_at_once || !short_count_is_ours(thread, call, done))
+    if (thread->tracee->detaches_at_once || (done && done == thread->restart.final_count) ||
+        !short_count_is_ours(thread, call, done))
         return;
     thread->restart.phase = RESTART_REST_DUE;
     thread->restart.call = *call;
@@ -90,13 +91,15 @@ void short_io_add_part(struct thread *thread)
     }
     restart->last_part = MAX(result, 0);
     transfer_find_part(thread, &restart->call, restart->count, &part);
+    restart->was_part_idle = restart->last_part <= (part.starts_again ? restart->count : 0);
     restart->count = transfer_add_part(thread, &part, restart->count, restart->last_part);
     show_own_call(thread);
     restart->shows_parts = true;
-    if (may_go_on && short_io_exists(thread, &restart->call, restart->count))
+    /* A part that fails may raise SIGPIPE, whose stop must not lead to another part. */
+    if (!may_go_on)
+        restart->final_count = restart->count;
+    else if (short_io_exists(thread, &restart->call, restart->count))
         short_io_begin(thread, &restart->call, restart->count);
-    else if (result == -EAGAIN)
-        restart->count_at_timeout = restart->count;
 }
 
 void short_io_show(struct thread *thread)

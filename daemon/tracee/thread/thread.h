@@ -128,7 +128,7 @@ struct restart {
     struct read_minimum minimum;
     uint64_t shared_signals;       /* the tracee's count of those at the call's entry */
     uint64_t count, last_part;     /* bytes moved so far, and by the latest call */
-    uint64_t count_at_timeout;     /* `count` when the file's own timeout ended the call, or 0 */
+    uint64_t final_count;          /* `count` when a timeout or an error ended the call, or 0 */
     struct system_call slept_in;   /* the call that /proc showed before our last interrupt */
     struct control_buffer control; /* zero unless the present call is known to have one */
     struct borrowed_stack borrowed;
@@ -137,6 +137,7 @@ struct restart {
     uint64_t unblocked_by_call;
     uint64_t interrupted_sp; /* where `handler_has_interrupted` */
     bool shows_parts;        /* the call that it is leaving was one of ours */
+    bool was_part_idle;      /* and that one has added nothing */
     bool was_asleep;         /* it was asleep when we last asked it to stop */
     bool has_stopped;        /* it has had an earlier stop */
     bool is_in_doubt;        /* `call` was cut short, unless a handler has just returned */
