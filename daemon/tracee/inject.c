@@ -7,8 +7,6 @@
 #include "daemon/tracee/inject.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/seccomp.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -34,28 +32,6 @@ bool thread_takes_injection(const struct thread *thread)
 static bool set_options(const struct thread *thread, unsigned more)
 {
     return !thread_ptrace(thread, PTRACE_SETOPTIONS, 0, TRACE_OPTIONS | more);
-}
-
-/* A container's filter applies to every process in it, ours included, and allows the calls that we
- * need. So only a filter beyond those is a risk. */
-enum seccomp_risk seccomp_risk_of(int dir, pid_t tid)
-{
-    AUTO_FREE char *status = xasprintf("task/%d/status", tid);
-    const long mode = proc_number(dir, status, "Seccomp", 0);
-
-    if (mode != SECCOMP_MODE_FILTER)
-        return mode ? SECCOMP_STRICT : SECCOMP_HARMLESS;
-
-    const long own = proc_number(AT_FDCWD, "/proc/self/status", "Seccomp_filters", 0);
-    const long first = proc_number(AT_FDCWD, "/proc/1/status", "Seccomp_filters", 0);
-    return proc_number(dir, status, "Seccomp_filters", LONG_MAX) <= MIN(own, first)
-               ? SECCOMP_HARMLESS
-               : SECCOMP_OWN_FILTER;
-}
-
-enum seccomp_risk thread_seccomp(const struct thread *thread)
-{
-    return seccomp_risk_of(thread->tracee->dir, thread->tid);
 }
 
 bool thread_may_suspend_seccomp(const struct thread *thread)

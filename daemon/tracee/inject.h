@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/tracee/syscall/state.h"
+#include "daemon/tracee/thread/seccomp.h"
 
 struct injection {
     struct injector *injector;
@@ -26,10 +27,6 @@ struct injection {
 
 /* False for a thread that has stopped in the middle of a call, as at a fork event. */
 bool thread_takes_injection(const struct thread *thread);
-/* Whether a seccomp policy could kill the thread for a call that we inject. */
-enum seccomp_risk { SECCOMP_HARMLESS, SECCOMP_OWN_FILTER, SECCOMP_STRICT };
-enum seccomp_risk seccomp_risk_of(int dir, pid_t tid);
-enum seccomp_risk thread_seccomp(const struct thread *thread);
 /* Whether we have the right to switch the stopped thread's seccomp filter off for our calls. */
 bool thread_may_suspend_seccomp(const struct thread *thread);
 

@@ -301,6 +301,8 @@ static bool classify_stop(struct thread *thread, int status, bool peeked)
     const int event = status >> STATUS_EVENT_SHIFT, signal = status & 0xff;
     const bool interrupted = TAKE_AS(thread->interrupted, false);
     const bool is_signal = !event && signal != CALL_SIGNAL;
+    /* An interrupt that has met the stop at a call's entry still ends that call. */
+    const bool has_woken_call = interrupted || (thread->in_call && thread->is_interrupt_due);
 
     thread_set_state(thread, THREAD_STOPPED);
     thread->status = status;
@@ -328,7 +330,7 @@ static bool classify_stop(struct thread *thread, int status, bool peeked)
     if (event)
         classify_event(thread, event);
     else if (!is_signal)
-        classify_call(thread, interrupted);
+        classify_call(thread, has_woken_call);
     sigtrap_note_stop(thread);
     sigcont_note_stop(thread, is_expected);
     thread->restart.has_stopped = true;

@@ -4,11 +4,12 @@
 #include <limits.h>
 #include <sys/socket.h>
 
+#include "daemon/tracee/syscall/borrowed_stack.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/syscall_memory.h"
 
 /* A goroutine's stack may have little room, so a long list of buffers takes several parts. */
-enum { PIECES_MAX = 16, STACK_ALIGNMENT = 16 };
+enum { PIECES_MAX = 16 };
 
 struct control_buffer message_control_of(const struct tracee *tracee,
                                          const struct system_call *call)
@@ -74,13 +75,11 @@ uint64_t message_write_rest(struct thread *thread, uint64_t header, uint64_t don
     const struct arch *arch = tracee->arch;
     uint64_t words[MESSAGE_WORDS + 2 * PIECES_MAX] = {0};
     uint8_t bytes[sizeof words];
-    struct borrowed_stack *borrowed = &thread->restart.borrowed;
-    _Static_assert(sizeof words <= sizeof borrowed->bytes, "");
+    _Static_assert(sizeof words <= BORROWED_STACK_MAX, "");
 
-    const uint64_t red_zone = MAX(red_zone_size(arch), USUAL_RED_ZONE);
     const size_t pieces = list_pieces(tracee, header, done, words + MESSAGE_WORDS);
     const size_t count = MESSAGE_WORDS + 2 * pieces, size = count * arch->word_size;
-    const uint64_t place = (thread_sp(thread) - red_zone - size) & -STACK_ALIGNMENT;
+    const uint64_t place = borrowed_stack_place(thread, size);
 
     words[MESSAGE_VECTOR] = place + MESSAGE_WORDS * arch->word_size;
     words[MESSAGE_VECTOR_SIZE] = pieces;
@@ -88,20 +87,7 @@ uint64_t message_write_rest(struct thread *thread, uint64_t header, uint64_t don
     words[MESSAGE_CONTROL_SIZE] = words[MESSAGE_CONTROL] ? thread->restart.control.size : 0;
     for (size_t i = 0; i < count; i++)
         bytes_store(bytes + i * arch->word_size, arch->word_size, arch->big_endian, words[i]);
-    if (!tracee_peek(tracee, place, borrowed->bytes, size))
-        return 0;
-    borrowed->address = place;
-    borrowed->size = size;
-    return tracee_poke(tracee, place, bytes, size) ? place : 0;
-}
-
-/* A coroutine's stack may end just below its pointer, with other data behind. */
-void message_restore_stack(struct thread *thread)
-{
-    struct borrowed_stack *borrowed = &thread->restart.borrowed;
-
-    if (borrowed->size)
-        tracee_poke(thread->tracee, borrowed->address, borrowed->bytes, TAKE_AS(borrowed->size, 0));
+    return borrowed_stack_write(thread, bytes, size);
 }
 
 /* The flags follow the size directly. */

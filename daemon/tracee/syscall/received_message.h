@@ -18,11 +18,9 @@ bool message_knows_control(const struct thread *thread, uint64_t header);
 bool message_has_control_data(struct thread *thread, const struct system_call *call,
                               uint64_t header);
 
-/* Writes a header for the bytes after the first `done` below the thread's stack pointer. Returns
+/* Writes a header for the bytes after the first `done` to the borrowed stack. Returns
  * its address, or 0. */
 uint64_t message_write_rest(struct thread *thread, uint64_t header, uint64_t done);
-/* Puts back the bytes that this header has replaced, if any. */
-void message_restore_stack(struct thread *thread);
 /* Call when the thread leaves a call that has received bytes with that header. Copies the flags
  * and the size of the control data to the program's. */
 void message_take_results(struct thread *thread, uint64_t header);

@@ -187,16 +187,22 @@ static void keep_deadline(struct thread *thread, const struct system_call *call)
 
 static void complete(struct thread *thread, const struct system_call *call, uint64_t done)
 {
+    struct restart *restart = &thread->restart;
+
     short_count_note_minimum(thread, call, done);
     if (!short_io_exists(thread, call, done) || is_for_handler(thread))
         return;
-    /* Unlike a socket's timeout, that of such a wait runs on over all the parts. */
+    /* The timeout of such a wait runs on over all the parts. BPF tells the start of no other call
+     * that has returned a count. */
     if (call_waits_for_completions(thread->tracee->arch, call->number)) {
-        if (!thread->restart.began)
+        if (!restart->began)
             recall_start(thread, call);
-        thread->restart.call = *call;
+        restart->call = *call;
         timeout_find(thread);
+    } else if (!restart->began) {
+        restart->began = sleep_time_began(thread, call);
     }
+    restart->next_part_mode = PART_TRIES;
     short_io_begin(thread, call, done);
 }
 
@@ -311,8 +317,8 @@ void restart_after_entry(struct thread *thread)
     struct restart *restart = &thread->restart;
     const bool is_repeated = restart_repeats_call(restart);
     const enum restart_phase phase = TAKE_AS(restart->phase, RESTART_NONE);
-    const bool follows_idle_part = TAKE_AS(restart->shows_parts, false) && restart->was_part_idle;
 
+    restart->shows_parts = false;
     restart->handler_has_interrupted &= !TAKE_AS(restart->handler_has_returned, false);
     restart->shared_signals = thread->tracee->diversion.shared_signals;
     thread_read_call(thread, &thread->call);
@@ -325,14 +331,8 @@ void restart_after_entry(struct thread *thread)
     }
     if (phase == RESTART_REST_LOADED) {
         restart->phase = RESTART_REST_ENTERED;
-        if (call_waits_for_completions(thread->tracee->arch, restart->call.number))
-            return;
+        return;
     }
-    /* A file's timeout runs on over the parts that have moved nothing. */
-    if (phase != RESTART_REST_LOADED || !follows_idle_part)
-        restart->began = clock_now();
+    restart->began = clock_now();
     restart->deadline = restart->final_count = 0;
-    /* A terminal waits without end for the first byte of a part. */
-    if (phase == RESTART_REST_LOADED && restart->minimum.gap)
-        restart->deadline = restart->began + restart->minimum.gap;
 }

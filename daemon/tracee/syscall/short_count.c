@@ -11,10 +11,10 @@
 #include "base/socket.h"
 #include "daemon/tracee/syscall/completion_wait.h"
 #include "daemon/tracee/syscall/received_message.h"
+#include "daemon/tracee/syscall/socket_part.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/terminal_read.h"
-#include "daemon/tracee/syscall/timeout.h"
-#include "daemon/tracee/syscall/transfer_call.h"
+#include "daemon/tracee/thread/seccomp.h"
 
 static struct read_minimum find_minimum(const struct thread *thread, int fd)
 {
@@ -97,12 +97,18 @@ static bool socket_would_go_on(struct thread *thread, const struct transfer *tra
 {
     const struct restart *restart = &thread->restart;
     const enum data_shape shape = transfer->kind->shape;
+    /* Otherwise the call has been woken while it made progress, and may have taken any time. */
+    const bool is_timed = socket_timeout_spans_call(transfer, socket) ||
+                          (restart->shows_parts && restart->was_part_idle) ||
+                          !thread_may_have_been_woken(thread);
 
+    if (has_timed_out(thread, is_timed ? socket_part_timeout(transfer, socket) : 0, done))
+        return false;
+    /* Nothing shows a shutdown, after which a part that is not adapted would raise SIGPIPE. */
     if (transfer->kind->direction == SENDS)
         return !poll(&(struct pollfd){.fd = socket}, 1, 0) &&
-               !has_timed_out(thread, socket_timeout(socket, SO_SNDTIMEO), done);
-    if (has_timed_out(thread, socket_timeout(socket, SO_RCVTIMEO), done))
-        return false;
+               (restart->shows_parts || thread_may_have_been_woken(thread) ||
+                thread_seccomp(thread) == SECCOMP_HARMLESS);
     if (shape == DATA_MESSAGES)
         return (!restart->shows_parts || !restart->last_part ||
                 thread_may_have_been_woken(thread)) &&

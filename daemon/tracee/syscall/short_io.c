@@ -3,8 +3,8 @@
 
 #include <errno.h>
 
+#include "daemon/tracee/syscall/borrowed_stack.h"
 #include "daemon/tracee/syscall/completion_wait.h"
-#include "daemon/tracee/syscall/received_message.h"
 #include "daemon/tracee/syscall/short_count.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/transfer.h"
@@ -54,7 +54,7 @@ static void show_own_call(struct thread *thread)
     const struct register_flag *failure = &arch->calls->failure;
     struct registers registers = *thread_registers(thread);
 
-    message_restore_stack(thread);
+    borrowed_stack_restore(thread);
     call_load(arch, &thread->restart.call, &registers);
     registers.value[arch->pc] = thread->restart.call.end;
     /* Otherwise a later stop would pair our call's number with the program's arguments. */
@@ -79,7 +79,10 @@ void short_io_add_part(struct thread *thread)
 {
     struct restart *restart = &thread->restart;
     const int64_t result = thread_call_result(thread);
-    const bool may_go_on = short_io_may_be_short(thread->tracee, restart->call.number, result) ||
+    const bool has_waited = restart->part_mode == PART_WAITS;
+    const bool would_block = restart->part_mode == PART_TRIES && result == -EAGAIN;
+    const bool may_go_on = would_block ||
+                           short_io_may_be_short(thread->tracee, restart->call.number, result) ||
                            result == -EINTR || is_restart_error(-result);
     struct transfer_part part;
 
@@ -91,8 +94,13 @@ void short_io_add_part(struct thread *thread)
     }
     restart->last_part = MAX(result, 0);
     transfer_find_part(thread, &restart->call, restart->count, &part);
-    restart->was_part_idle = restart->last_part <= (part.starts_again ? restart->count : 0);
+    restart->was_part_idle =
+        has_waited || restart->last_part <= (part.starts_again ? restart->count : 0);
     restart->count = transfer_add_part(thread, &part, restart->count, restart->last_part);
+    if (has_waited)
+        restart->next_part_mode = result > 0 ? PART_BLOCKS : PART_WAITS;
+    else
+        restart->next_part_mode = would_block ? PART_WAITS : PART_TRIES;
     show_own_call(thread);
     restart->shows_parts = true;
     /* A part that fails may raise SIGPIPE, whose stop must not lead to another part. */

@@ -7,10 +7,12 @@
 #include <sys/uio.h>
 
 #include "arch/syscalls.h"
+#include "base/clock.h"
 #include "base/proc.h"
 #include "base/socket.h"
 #include "daemon/tracee/syscall/completion_wait.h"
 #include "daemon/tracee/syscall/received_message.h"
+#include "daemon/tracee/syscall/socket_part.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/syscall_memory.h"
 #include "daemon/tracee/syscall/transfer_call.h"
@@ -166,10 +168,9 @@ bool transfer_find_part(const struct thread *thread, const struct system_call *c
 
 /* A descriptor that came with the part would be lost. So the part takes only bytes that are known
  * to have none, or else waits for some without taking them. False once a descriptor is queued. */
-static bool avoid_descriptors(const struct thread *thread, struct system_call *part)
+static bool avoid_descriptors(const struct thread *thread, int socket, struct system_call *part)
 {
     const int fd = (int)part->arguments[0];
-    AUTO_CLOSE int socket = tracee_copy_descriptor(thread->tracee, fd);
     AUTO_FREE char *info = xasprintf("task/%d/fdinfo/%d", thread->tid, fd);
     int queued;
 
@@ -178,16 +179,44 @@ static bool avoid_descriptors(const struct thread *thread, struct system_call *p
     if (ioctl(socket, FIONREAD, &queued) || proc_number(thread->tracee->dir, info, "scm_fds", 1))
         return false;
     part->arguments[2] = MIN(part->arguments[2], (uint64_t)MAX(queued, 1));
-    part->arguments[3] = queued ? part->arguments[3] : MSG_PEEK;
+    part->arguments[3] =
+        queued ? part->arguments[3] : MSG_PEEK | (part->arguments[3] & MSG_DONTWAIT);
     return true;
+}
+
+/* A part would start the file's timeout again, and a terminal waits without end for a part's first
+ * byte. A timeout that is not for the whole call runs on over the parts that have moved nothing. */
+static void set_deadline(struct thread *thread, const struct transfer *transfer, int socket)
+{
+    struct restart *restart = &thread->restart;
+    const bool spans_call = socket >= 0 && socket_timeout_spans_call(transfer, socket);
+    const uint64_t timeout = spans_call || restart->part_mode == PART_WAITS
+                                 ? socket_part_timeout(transfer, socket)
+                                 : restart->minimum.gap;
+
+    if (!spans_call && !(restart->shows_parts && restart->was_part_idle))
+        restart->began = clock_now();
+    restart->deadline = timeout ? restart->began + timeout : 0;
 }
 
 bool transfer_prepare_part(struct thread *thread, struct transfer_part *part, uint64_t done)
 {
     struct system_call *call = &part->call;
+    struct transfer transfer;
 
+    thread->restart.part_mode = PART_BLOCKS;
+    if (!transfer_read(thread->tracee, &thread->restart.call, &transfer))
+        return true;
+
+    AUTO_CLOSE int socket = thread_copy_socket(thread, transfer.fd);
+    if (socket >= 0 && transfer_moves_memory(&transfer) &&
+        !socket_part_adapt(thread, &transfer, call))
+        return false;
+    set_deadline(thread, &transfer, socket);
+    if (thread->restart.part_mode == PART_WAITS)
+        return true;
     if (!part->header)
-        return !part->lacks_control || avoid_descriptors(thread, call);
+        return !part->lacks_control || avoid_descriptors(thread, socket, call);
     *call = (struct system_call){
         syscall_number(thread->tracee->arch, "recvmsg"),
         {call->arguments[0], message_write_rest(thread, part->header, done), call->arguments[3]},
@@ -200,7 +229,8 @@ uint64_t transfer_add_part(struct thread *thread, const struct transfer_part *pa
 {
     const struct tracee *tracee = thread->tracee;
 
-    if (part->lacks_control && thread->call.arguments[3] == MSG_PEEK)
+    if (thread->restart.part_mode == PART_WAITS ||
+        (part->lacks_control && (thread->call.arguments[3] & MSG_PEEK)))
         return done;
     if (part->starts_again)
         return MAX(done, result);

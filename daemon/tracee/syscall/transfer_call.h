@@ -69,3 +69,9 @@ static inline bool transfer_receives_message(const struct transfer *transfer)
 {
     return transfer->kind->shape == DATA_MESSAGE && transfer->kind->direction == RECEIVES;
 }
+
+/* Whether its data is one run of bytes, from or to the program's memory. */
+static inline bool transfer_moves_memory(const struct transfer *transfer)
+{
+    return transfer->kind->shape <= DATA_MESSAGE;
+}

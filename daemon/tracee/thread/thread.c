@@ -208,6 +208,13 @@ mode_t thread_file_type(const struct thread *thread, int fd, dev_t *device)
     return file.st_mode & S_IFMT;
 }
 
+int thread_copy_socket(const struct thread *thread, int fd)
+{
+    return thread_file_type(thread, fd, &(dev_t){0}) == S_IFSOCK
+               ? tracee_copy_descriptor(thread->tracee, fd)
+               : -1;
+}
+
 void thread_set_signal(struct thread *thread, int signal)
 {
     if (thread->takes_signal)

@@ -112,6 +112,13 @@ struct sleep_note {
     long wait; /* see proc_identify_wait */
 };
 
+/* How a part deals with a socket that is not ready. See socket_part.h. */
+enum part_mode {
+    PART_BLOCKS, /* it is an ordinary call, as on any other file */
+    PART_TRIES,  /* it fails with EAGAIN */
+    PART_WAITS,  /* it moves nothing, and returns once the socket is ready */
+};
+
 /* What a read waits for, if that is more than its first byte. */
 struct read_minimum {
     uint64_t bytes; /* a terminal's VMIN, or a socket's SO_RCVLOWAT; otherwise 0 */
@@ -126,6 +133,7 @@ struct restart {
     uint64_t deadline;       /* in ns; 0 unless we enforce the timeout */
     int result_at_deadline;  /* what the call then returns */
     struct read_minimum minimum;
+    enum part_mode part_mode, next_part_mode;
     uint64_t shared_signals;       /* the tracee's count of those at the call's entry */
     uint64_t count, last_part;     /* bytes moved so far, and by the latest call */
     uint64_t final_count;          /* `count` when a timeout or an error ended the call, or 0 */
@@ -260,6 +268,9 @@ uint64_t thread_caught_signals(const struct thread *thread);
 
 /* The S_IFMT bits of the file behind one of its descriptors, or 0. */
 mode_t thread_file_type(const struct thread *thread, int fd, dev_t *device);
+/* A copy of that descriptor, or -1 unless it is a socket. Closing a copy of a file could flush it.
+ */
+int thread_copy_socket(const struct thread *thread, int fd);
 
 /* Replaces the signal that the thread gets when it is resumed. If this kind of stop cannot deliver
  * one, the signal is sent to it instead. */
