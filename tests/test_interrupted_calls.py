@@ -68,7 +68,9 @@ def test_a_call_whose_rest_fails_returns_short(ctl, compile_program, on_host, wa
     ctl.json(*WAYS_TO_TRACE[way], "--", program, scene)
 
 
-@pytest.mark.parametrize("scene", ["reset-recv", "reset-write", "shutdown", "trickle"])
+@pytest.mark.parametrize(
+    "scene", ["reset-recv", "reset-write", "shutdown", "shutdown-unix", "trickle"]
+)
 @pytest.mark.parametrize("way", WAYS_TO_TRACE)
 def test_a_socket_ends_the_rest_as_it_would_the_call(ctl, compile_program, on_host, way, scene):
     program = compile_program("tracing/socket_events.c", "-D_GNU_SOURCE")

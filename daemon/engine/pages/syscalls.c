@@ -401,8 +401,8 @@ static void report_call(struct pages_space *space, struct pages_thread *task, in
     find_touches(space, task, result, touches);
     if (task->bounce.address) {
         bounce_restore_arguments(task);
-        short_io_show(thread);
         bounce_copy_back(space, task, result, touches);
+        short_io_show(thread);
     }
 
     const struct registers *registers =

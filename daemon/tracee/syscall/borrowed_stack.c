@@ -31,5 +31,5 @@ void borrowed_stack_restore(struct thread *thread)
     struct borrowed_stack *borrowed = &thread->restart.borrowed;
 
     if (borrowed->size)
-        tracee_poke(thread->tracee, borrowed->address, borrowed->bytes, TAKE_AS(borrowed->size, 0));
+        tracee_poke(thread->tracee, borrowed->address, borrowed->bytes, borrowed->size);
 }

@@ -287,7 +287,8 @@ void restart_note_mask_of_call(struct thread *thread)
 bool restart_is_needed_if_interrupted(const struct thread *thread)
 {
     return thread_is_entering_call(thread) && !thread->call.is_compat &&
-           (fails_at_any_stop(thread->tracee->arch, thread->call.number) ||
+           (thread->restart.phase == RESTART_REST_ENTERED ||
+            fails_at_any_stop(thread->tracee->arch, thread->call.number) ||
             call_is(thread->tracee->arch, &thread->call, "ioctl") ||
             transfer_is_possible(thread->tracee, thread->call.number));
 }

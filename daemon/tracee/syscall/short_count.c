@@ -99,7 +99,7 @@ static bool socket_would_go_on(struct thread *thread, const struct transfer *tra
     const enum data_shape shape = transfer->kind->shape;
     /* Otherwise the call has been woken while it made progress, and may have taken any time. */
     const bool is_timed = socket_timeout_spans_call(transfer, socket) ||
-                          (restart->shows_parts && restart->was_part_idle) ||
+                          restart_follows_idle_part(&thread->restart) ||
                           !thread_may_have_been_woken(thread);
 
     if (has_timed_out(thread, is_timed ? socket_part_timeout(transfer, socket) : 0, done))
@@ -124,10 +124,9 @@ static bool socket_would_go_on(struct thread *thread, const struct transfer *tra
  * the start of a part that has moved nothing. */
 static bool terminal_would_go_on(struct thread *thread, uint64_t done)
 {
-    const struct restart *restart = &thread->restart;
-    const bool is_idle = restart->shows_parts && restart->was_part_idle;
-
-    return !has_timed_out(thread, is_idle ? restart->minimum.gap : 0, done);
+    return !has_timed_out(
+        thread, restart_follows_idle_part(&thread->restart) ? thread->restart.minimum.gap : 0,
+        done);
 }
 
 /* An idle server waits like this for ever, so we do not stay attached for it. */

@@ -38,6 +38,7 @@ void short_io_load(struct thread *thread)
 
     if (restart->phase != RESTART_REST_DUE)
         return;
+    restart->borrowed.size = 0;
     if (thread_has_bytes_left(thread) &&
         transfer_find_part(thread, &restart->call, restart->count, &part) &&
         transfer_prepare_part(thread, &part, restart->count)) {
@@ -88,10 +89,8 @@ void short_io_add_part(struct thread *thread)
 
     restart->phase = RESTART_NONE;
     /* A debugger has changed the pc. */
-    if (thread_pc(thread) != restart->call.end) {
-        restart->borrowed.size = 0;
+    if (thread_pc(thread) != restart->call.end)
         return;
-    }
     restart->last_part = MAX(result, 0);
     transfer_find_part(thread, &restart->call, restart->count, &part);
     restart->was_part_idle =

@@ -20,7 +20,7 @@ void short_io_load(struct thread *thread);
 void short_io_unload(struct thread *thread);
 /* Call when the thread leaves a part: adds its count to the sum, and decides on another. */
 void short_io_add_part(struct thread *thread);
-/* If the thread is leaving a part, puts the program's own call back in its registers. */
+/* If the thread is leaving a part, puts the program's own call and stack back. */
 void short_io_show(struct thread *thread);
 /* The result of the call that the thread is really leaving. `shown` is the result in its registers,
  * which after a part is the sum. */

@@ -3,6 +3,7 @@
 #include "daemon/tracee/syscall/socket_part.h"
 
 #include <poll.h>
+#include <sys/ioctl.h>
 
 #include "arch/syscalls.h"
 #include "base/socket.h"
@@ -10,8 +11,29 @@
 #include "daemon/tracee/syscall/timeout.h"
 #include "daemon/tracee/thread/seccomp.h"
 
+/* A Unix socket's call takes the error in any case, and its ppoll misses a shutdown. With
+ * notifications in the error queue, a ppoll returns although the call would go on. */
+static bool may_poll(int socket)
+{
+    return socket_option(socket, SO_DOMAIN) != AF_UNIX && socket_option(socket, SO_ZEROCOPY) <= 0 &&
+           socket_option(socket, SO_TIMESTAMPING) <= 0;
+}
+
+/* Only a try shows whether a socket has room. For receiving it is no use: its short count would
+ * bring the control data too soon. */
+static enum part_mode choose_mode(enum part_mode next, bool sends, int socket)
+{
+    int queued;
+
+    if (!may_poll(socket))
+        return PART_BLOCKS;
+    if (sends || next == PART_BLOCKS)
+        return next;
+    return ioctl(socket, FIONREAD, &queued) || queued ? PART_BLOCKS : PART_WAITS;
+}
+
 /* A filter of the program's own could kill it for these calls. */
-bool socket_part_adapt(struct thread *thread, const struct transfer *transfer,
+bool socket_part_adapt(struct thread *thread, const struct transfer *transfer, int socket,
                        struct system_call *part)
 {
     const struct arch *arch = thread->tracee->arch;
@@ -20,7 +42,7 @@ bool socket_part_adapt(struct thread *thread, const struct transfer *transfer,
 
     if (transfer_peeks(transfer) || thread_seccomp(thread) != SECCOMP_HARMLESS)
         return true;
-    restart->part_mode = restart->next_part_mode;
+    restart->part_mode = choose_mode(restart->next_part_mode, sends, socket);
     if (restart->part_mode == PART_WAITS) {
         const struct pollfd wait = {transfer->fd, sends ? POLLOUT : POLLIN, 0};
 
@@ -29,11 +51,13 @@ bool socket_part_adapt(struct thread *thread, const struct transfer *transfer,
                                      .end = part->end};
         return part->arguments[0];
     }
-    if (part->number == syscall_number(arch, sends ? "write" : "read")) {
-        part->number = syscall_number(arch, sends ? "sendto" : "recvfrom");
-        part->arguments[3] = sends ? MSG_NOSIGNAL : 0;
+    if (sends) {
+        const bool is_write = part->number == syscall_number(arch, "write");
+
+        part->number = syscall_number(arch, "sendto");
+        part->arguments[3] = (is_write ? MSG_NOSIGNAL : part->arguments[3]) |
+                             (restart->part_mode == PART_TRIES ? MSG_DONTWAIT : 0);
     }
-    part->arguments[3] |= restart->part_mode == PART_TRIES ? MSG_DONTWAIT : 0;
     return true;
 }
 

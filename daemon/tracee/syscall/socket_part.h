@@ -7,9 +7,9 @@
 
 #include "daemon/tracee/syscall/transfer_call.h"
 
-/* `part` moves a piece of memory. Sets
+/* `part` moves a piece of memory, and `socket` is a copy of its descriptor. Sets
  * `thread->restart.part_mode`, and returns false if the part cannot be made. */
-bool socket_part_adapt(struct thread *thread, const struct transfer *transfer,
+bool socket_part_adapt(struct thread *thread, const struct transfer *transfer, int socket,
                        struct system_call *part);
 
 /* The socket's timeout for this transfer, in ns; 0 if it has none. */

@@ -179,8 +179,7 @@ static bool avoid_descriptors(const struct thread *thread, int socket, struct sy
     if (ioctl(socket, FIONREAD, &queued) || proc_number(thread->tracee->dir, info, "scm_fds", 1))
         return false;
     part->arguments[2] = MIN(part->arguments[2], (uint64_t)MAX(queued, 1));
-    part->arguments[3] =
-        queued ? part->arguments[3] : MSG_PEEK | (part->arguments[3] & MSG_DONTWAIT);
+    part->arguments[3] = queued ? part->arguments[3] : MSG_PEEK;
     return true;
 }
 
@@ -194,7 +193,7 @@ static void set_deadline(struct thread *thread, const struct transfer *transfer,
                                  ? socket_part_timeout(transfer, socket)
                                  : restart->minimum.gap;
 
-    if (!spans_call && !(restart->shows_parts && restart->was_part_idle))
+    if (!spans_call && !restart_follows_idle_part(restart))
         restart->began = clock_now();
     restart->deadline = timeout ? restart->began + timeout : 0;
 }
@@ -210,7 +209,7 @@ bool transfer_prepare_part(struct thread *thread, struct transfer_part *part, ui
 
     AUTO_CLOSE int socket = thread_copy_socket(thread, transfer.fd);
     if (socket >= 0 && transfer_moves_memory(&transfer) &&
-        !socket_part_adapt(thread, &transfer, call))
+        !socket_part_adapt(thread, &transfer, socket, call))
         return false;
     set_deadline(thread, &transfer, socket);
     if (thread->restart.part_mode == PART_WAITS)
@@ -230,7 +229,7 @@ uint64_t transfer_add_part(struct thread *thread, const struct transfer_part *pa
     const struct tracee *tracee = thread->tracee;
 
     if (thread->restart.part_mode == PART_WAITS ||
-        (part->lacks_control && (thread->call.arguments[3] & MSG_PEEK)))
+        (part->lacks_control && thread->call.arguments[3] == MSG_PEEK))
         return done;
     if (part->starts_again)
         return MAX(done, result);

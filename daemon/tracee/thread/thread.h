@@ -159,6 +159,11 @@ static inline bool restart_repeats_call(const struct restart *restart)
     return restart->phase == RESTART_BY_KERNEL || restart->phase == RESTART_REPEATS;
 }
 
+static inline bool restart_follows_idle_part(const struct restart *restart)
+{
+    return restart->shows_parts && restart->was_part_idle;
+}
+
 enum sigcont_state {
     SIGCONT_NONE,
     SIGCONT_PENDING,   /* it was in the kernel's queue when we last looked */

@@ -1,8 +1,8 @@
-/* socket_events SCENE: the main thread is half-way through a transfer over TCP, and has had an
+/* socket_events SCENE: the main thread is half-way through a transfer on a socket, and has had an
  * ignored signal. Then:
  *
  *   reset-recv, reset-write  the peer resets the connection, which the next call must report;
- *   shutdown                 another thread shuts the socket down, which must raise no SIGPIPE;
+ *   shutdown, shutdown-unix  another thread shuts the socket down, which must raise no SIGPIPE;
  *   trickle                  bytes and signals keep coming, and the timeout must still end it. */
 #include <errno.h>
 #include <netinet/in.h>
@@ -33,6 +33,15 @@ static void connect_over_loopback(void)
     CHECK(!connect(own, address, sizeof place) && (peer = accept(listener, NULL, NULL)) > 0);
 }
 
+static void connect_pair(void)
+{
+    int ends[2];
+
+    CHECK(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+    own = ends[0];
+    peer = ends[1];
+}
+
 static void *disturb(void *unused)
 {
     const bool trickles = !strcmp(scene, "trickle");
@@ -42,7 +51,7 @@ static void *disturb(void *unused)
         CHECK(!tgkill(getpid(), caller, SIGWINCH) && (!trickles || write(peer, "", 1) == 1));
     }
     await_sleep(&caller);
-    if (!strcmp(scene, "shutdown"))
+    if (strstr(scene, "shutdown"))
         CHECK(!shutdown(own, SHUT_WR));
     else
         CHECK(
@@ -58,7 +67,10 @@ int main(int argc, char **argv)
 
     CHECK(argc > 1 && signal(SIGPIPE, SIG_DFL) != SIG_ERR);
     scene = argv[1];
-    connect_over_loopback();
+    if (strstr(scene, "unix"))
+        connect_pair();
+    else
+        connect_over_loopback();
 
     const bool receives = !strcmp(scene, "reset-recv") || !strcmp(scene, "trickle");
     CHECK(!receives || write(peer, "abc", 3) == 3);
