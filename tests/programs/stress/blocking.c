@@ -1,9 +1,12 @@
 /* Actions that block in system calls which a stop would interrupt or cut short. */
 #include <errno.h>
+#include <netinet/in.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/param.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -146,6 +149,75 @@ static long long_write(struct actor *actor)
     return close(peer.ends[0]) + close(peer.ends[1]) + store(actor);
 }
 
+/* Only a few bytes of the stream are marked, as the step engine would take long over all. */
+enum { MARK_DISTANCE = 1999 };
+
+static char mark_at(long place)
+{
+    return (char)(1 + place / MARK_DISTANCE);
+}
+
+static void *receive_stream(void *argument)
+{
+    const struct peer *peer = argument;
+    char bytes[LONG_WRITE / 4];
+
+    for (long done = 0, got; done < LONG_WRITE; done += got) {
+        const long size = MIN((long)sizeof bytes, LONG_WRITE - done), ended = spawns_ended;
+
+        disturb(peer);
+        got = recv(peer->ends[0], bytes, size, MSG_WAITALL);
+        CHECK(got == size || (got > 0 && spawns_begun != ended));
+        for (long at = roundup(done, MARK_DISTANCE); at < done + got; at += MARK_DISTANCE)
+            CHECK(bytes[at - done] == mark_at(at));
+    }
+    return NULL;
+}
+
+/* An emulated machine has no loopback, and so gets a Unix socket. The reset at the close frees the
+ * port at once. */
+static void connect_stream(int ends[2])
+{
+    struct sockaddr_in place = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    struct sockaddr *address = (struct sockaddr *)&place;
+    const int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), room = LONG_WRITE / 10;
+    const struct linger reset = {.l_onoff = 1};
+
+    ends[1] = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    CHECK(!setsockopt(listener, SOL_SOCKET, SO_RCVBUF, &room, sizeof room));
+    CHECK(!setsockopt(ends[1], SOL_SOCKET, SO_LINGER, &reset, sizeof reset));
+    if (bind(listener, address, sizeof place) || listen(listener, 1) ||
+        getsockname(listener, address, &(socklen_t){sizeof place}) ||
+        connect(ends[1], address, sizeof place))
+        CHECK(!close(ends[1]) && !socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+    else
+        CHECK((ends[0] = accept(listener, NULL, NULL)) >= 0);
+    CHECK(!setsockopt(ends[1], SOL_SOCKET, SO_SNDBUF, &room, sizeof room) && !close(listener));
+}
+
+/* Both ends block when they are half done. */
+static long long_stream(struct actor *actor)
+{
+    static char bytes[LONG_WRITE];
+    struct peer peer = {.blocked = pthread_self()};
+
+    for (long at = 0; at < LONG_WRITE; at += MARK_DISTANCE)
+        bytes[at] = mark_at(at);
+    connect_stream(peer.ends);
+
+    const pthread_t reader = start_thread(receive_stream, &peer);
+    for (long done = 0, written; done < LONG_WRITE; done += written) {
+        const long left = LONG_WRITE - done, ended = spawns_ended;
+        const struct iovec pieces[] = {{bytes + done, left / 3},
+                                       {bytes + done + left / 3, left - left / 3}};
+
+        written = writev(peer.ends[1], pieces, 2);
+        CHECK(written == left || (written > 0 && spawns_begun != ended));
+    }
+    join_thread(reader);
+    return close(peer.ends[1]) + close(peer.ends[0]) + store(actor);
+}
+
 const struct action blocking_actions[] = {
     {"epoll_timeout", epoll_timeout},
     {"signal_timeout", signal_timeout},
@@ -153,5 +225,6 @@ const struct action blocking_actions[] = {
     {"many_calls", many_calls},
     {"receive", receive},
     {"long_write", long_write},
+    {"long_stream", long_stream},
     {0},
 };
