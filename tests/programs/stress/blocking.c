@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
@@ -184,6 +185,8 @@ static void connect_stream(int ends[2])
     const struct linger reset = {.l_onoff = 1};
 
     ends[1] = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (listener < 0 || ends[1] < 0)
+        abort();
     CHECK(!setsockopt(listener, SOL_SOCKET, SO_RCVBUF, &room, sizeof room));
     CHECK(!setsockopt(ends[1], SOL_SOCKET, SO_LINGER, &reset, sizeof reset));
     if (bind(listener, address, sizeof place) || listen(listener, 1) ||
