@@ -5,6 +5,7 @@
 #include <netinet/in.h>
 #include <poll.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include "base/clock.h"
 #include "base/proc.h"
@@ -26,7 +27,7 @@ static struct read_minimum find_minimum(const struct thread *thread, int fd)
         return (struct read_minimum){wait.bytes, wait.bytes ? wait.timeout : 0};
     }
 
-    AUTO_CLOSE int socket = type == S_IFSOCK ? tracee_copy_descriptor(thread->tracee, fd) : -1;
+    AUTO_CLOSE int socket = type == S_IFSOCK ? thread_copy_descriptor(thread, fd) : -1;
     return (struct read_minimum){.bytes = MAX(socket_option(socket, SO_RCVLOWAT), 0)};
 }
 
@@ -120,6 +121,21 @@ static bool socket_would_go_on(struct thread *thread, const struct transfer *tra
     return can_receive_more(thread, transfer, socket);
 }
 
+/* Before Linux 6.9, there is no copy once the main thread has exited. The name of the protocol then
+ * shows a stream, and a wake-up is the only sign that the short count is ours. */
+static bool uncopied_socket_would_go_on(const struct thread *thread,
+                                        const struct transfer *transfer)
+{
+    AUTO_FREE char *link = xasprintf("/proc/%d/fd/%d", thread->tid, transfer->fd);
+    char protocol[32] = "";
+
+    getxattr(link, "system.sockprotoname", protocol, sizeof protocol - 1);
+    return (strstr(protocol, "TCP") || strstr(protocol, "STREAM")) &&
+           (transfer->kind->direction == SENDS ||
+            (transfer->kind->shape == DATA_FLAT && !transfer_peeks(transfer))) &&
+           (thread->restart.shows_parts || thread_may_have_been_woken(thread));
+}
+
 /* The kernel does not tell when the program's own call got its last byte. So the gap counts from
  * the start of a part that has moved nothing. */
 static bool terminal_would_go_on(struct thread *thread, uint64_t done)
@@ -184,7 +200,9 @@ bool short_count_is_ours(struct thread *thread, const struct system_call *call, 
     if (type == S_IFCHR && transfer_uses_endless_device(thread, &transfer))
         return true;
 
-    AUTO_CLOSE int copy = tracee_copy_descriptor(thread->tracee, transfer.fd);
-    return copy >= 0 && (type == S_IFCHR ? isatty(copy) && terminal_would_go_on(thread, done)
-                                         : socket_would_go_on(thread, &transfer, copy, done));
+    AUTO_CLOSE int copy = thread_copy_descriptor(thread, transfer.fd);
+    if (type == S_IFCHR)
+        return isatty(copy) && terminal_would_go_on(thread, done);
+    return copy >= 0 ? socket_would_go_on(thread, &transfer, copy, done)
+                     : uncopied_socket_would_go_on(thread, &transfer);
 }

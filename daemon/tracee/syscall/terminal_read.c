@@ -12,7 +12,7 @@ enum { TERMINAL_BYTES_MAX = 64 };
 
 struct terminal_wait terminal_wait_of(const struct thread *thread, int fd)
 {
-    AUTO_CLOSE int copy = tracee_copy_descriptor(thread->tracee, fd);
+    AUTO_CLOSE int copy = thread_copy_descriptor(thread, fd);
     struct termios mode;
     int discipline;
 

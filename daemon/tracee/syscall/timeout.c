@@ -132,7 +132,7 @@ static struct timeout read_file_timeout(const struct thread *thread, const struc
     if (type != S_IFSOCK)
         return (struct timeout){0};
 
-    AUTO_CLOSE int copy = tracee_copy_descriptor(thread->tracee, fd);
+    AUTO_CLOSE int copy = thread_copy_descriptor(thread, fd);
     /* On a Unix socket, a connect that has timed out does not go on in the background. */
     const bool gives_up =
         timed->result == -EINPROGRESS && socket_option(copy, SO_DOMAIN) == AF_UNIX;

@@ -4,11 +4,13 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <utlist.h>
 
+#include "base/pidfd.h"
 #include "base/proc.h"
 #include "daemon/tracee/thread/tracee.h"
 
@@ -208,10 +210,21 @@ mode_t thread_file_type(const struct thread *thread, int fd, dev_t *device)
     return file.st_mode & S_IFMT;
 }
 
+/* A main thread that has exited has no descriptors. Another thread has a pidfd since Linux 6.9. */
+int thread_copy_descriptor(const struct thread *thread, int fd)
+{
+    enum { OF_THREAD = O_EXCL }; /* PIDFD_THREAD */
+    AUTO_CLOSE int owner = pidfd_open(thread->tid, OF_THREAD);
+
+    if (owner < 0)
+        owner = pidfd_open(thread->tracee->pid, 0);
+    return pidfd_getfd(owner, fd, 0);
+}
+
 int thread_copy_socket(const struct thread *thread, int fd)
 {
     return thread_file_type(thread, fd, &(dev_t){0}) == S_IFSOCK
-               ? tracee_copy_descriptor(thread->tracee, fd)
+               ? thread_copy_descriptor(thread, fd)
                : -1;
 }
 

@@ -273,8 +273,9 @@ uint64_t thread_caught_signals(const struct thread *thread);
 
 /* The S_IFMT bits of the file behind one of its descriptors, or 0. */
 mode_t thread_file_type(const struct thread *thread, int fd, dev_t *device);
-/* A copy of that descriptor, or -1 unless it is a socket. Closing a copy of a file could flush it.
- */
+/* A copy of that descriptor, which the caller closes; or -1. */
+int thread_copy_descriptor(const struct thread *thread, int fd);
+/* The same, but only of a socket. Closing a copy of a file could flush it. */
 int thread_copy_socket(const struct thread *thread, int fd);
 
 /* Replaces the signal that the thread gets when it is resumed. If this kind of stop cannot deliver

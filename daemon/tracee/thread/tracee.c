@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <utlist.h>
 
-#include "base/pidfd.h"
 #include "base/proc.h"
 
 void tracee_reload(struct tracee *tracee)
@@ -89,11 +88,4 @@ uint64_t tracee_read_word(const struct tracee *tracee, uint64_t base, size_t ind
     return tracee_peek(tracee, base + index * word, bytes, word)
                ? bytes_load(bytes, word, tracee->arch->big_endian)
                : 0;
-}
-
-int tracee_copy_descriptor(const struct tracee *tracee, int fd)
-{
-    AUTO_CLOSE int process = pidfd_open(tracee->pid, 0);
-
-    return pidfd_getfd(process, fd, 0);
 }

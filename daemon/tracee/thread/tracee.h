@@ -108,5 +108,3 @@ bool tracee_peek(const struct tracee *tracee, uint64_t address, void *buffer, si
 bool tracee_poke(const struct tracee *tracee, uint64_t address, const void *bytes, size_t size);
 /* Element `index` of the array of words at `base` in its memory, or 0 if that is unreadable. */
 uint64_t tracee_read_word(const struct tracee *tracee, uint64_t base, size_t index);
-/* A copy of one of its descriptors, which the caller closes; or -1. */
-int tracee_copy_descriptor(const struct tracee *tracee, int fd);
