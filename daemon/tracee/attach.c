@@ -142,6 +142,9 @@ struct error *tracee_seize_listed(struct tracee *tracee, const UT_array *tids, U
             error = seize_thread(*thread, left_out);
     }
     seize_timer_stop(&timer);
+    /* No stop tells of an exec by a thread that was not traced yet. */
+    if (breakpoints_are_stale(tracee->breakpoints))
+        tracee_reload(tracee);
     return error;
 }
 

@@ -32,6 +32,11 @@ struct breakpoints *breakpoints_new(const struct arch *arch, int dir)
     return set;
 }
 
+bool breakpoints_are_stale(const struct breakpoints *set)
+{
+    return set->mem < 0 || proc_memory_is_gone(set->mem);
+}
+
 struct breakpoints *breakpoints_share(struct breakpoints *set)
 {
     set->sharers++;

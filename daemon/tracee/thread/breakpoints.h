@@ -10,6 +10,8 @@ struct breakpoints;
 /* Opens the memory of the process whose /proc directory is `dir`. If that fails, so does every
  * later access. */
 struct breakpoints *breakpoints_new(const struct arch *arch, int dir);
+/* Whether the set has no memory, as after an exec. */
+bool breakpoints_are_stale(const struct breakpoints *set);
 /* Returns another reference, for a process that runs in the same memory. */
 struct breakpoints *breakpoints_share(struct breakpoints *set);
 /* Drops a reference. Dropping the last one restores the code. NULL is allowed. */
