@@ -109,6 +109,16 @@ def test_a_program_that_goes_into_the_background_is_mentioned(ctl, on_host):
     watcher.finish().succeeded()
 
 
+def test_so_is_a_child_with_a_lower_id(ctl, compile_program, on_host):
+    if int(ctl.machine.read("/proc/sys/kernel/pid_max")) > 1 << 16:
+        pytest.skip("process ids take too long to wrap round here")
+    program = compile_program("harm/wraps_pids.c", "-D_GNU_SOURCE")
+    watcher = ctl.start("watch", "--json", "watched", "--", program)
+    watcher.read_until("goes on in a child process")
+    watcher.go()
+    watcher.finish().succeeded()
+
+
 def test_a_write_by_a_vfork_child_is_its_parents_old_value(ctl, case):
     child, parent = ctl.json("watch", "generation", "--forks", "--", case("family"), "vfork").hits
     assert (child["old"], child["new"], child["uncertain"]) == ("0", "5", False)

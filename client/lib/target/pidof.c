@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <elf.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/strv.h"
@@ -125,14 +126,18 @@ struct error *process_find(const char *text, pid_t *pid)
     return NULL;
 }
 
+/* Process ids wrap round, so only the start time tells a process that is younger than we are. */
 pid_t process_find_copy(const struct process *process)
 {
+    enum { STAT_START_TIME = 22 };
     AUTO(array_free) UT_array *pids = list_processes();
+    AUTO_CLOSE int own = open("/proc/self", O_PATH | O_CLOEXEC);
+    const uint64_t start = proc_stat(own, 0, STAT_START_TIME);
 
     ARRAY_FOREACH (const pid_t, pid, pids) {
-        AUTO_CLOSE int dir = *pid > process->pid ? open_or_skip(*pid) : -1;
+        AUTO_CLOSE int dir = *pid != process->pid ? open_or_skip(*pid) : -1;
 
-        if (dir >= 0 && process->exec_cookie &&
+        if (dir >= 0 && process->exec_cookie && proc_stat(dir, 0, STAT_START_TIME) >= start &&
             proc_auxv(dir, process->arch->word_size, AT_RANDOM) == process->exec_cookie)
             return *pid;
     }
