@@ -104,10 +104,12 @@ int proc_open_live(int dir);
 uint64_t proc_stat(int dir, pid_t tid, unsigned number);
 enum {
     STAT_STATE = 3,
+    STAT_PARENT = 4,
     STAT_FLAGS = 9,
     STAT_MINOR_FAULTS = 10,
     STAT_MAJOR_FAULTS = 12,
     STAT_THREADS = 20,
+    STAT_START_TIME = 22,
     STAT_MEMORY_SIZE = 23,
     STAT_FIRST_SP = 28,
     STAT_CPU = 39

@@ -129,9 +129,8 @@ struct error *process_find(const char *text, pid_t *pid)
 /* Process ids wrap round, so only the start time tells a process that is younger than we are. */
 pid_t process_find_copy(const struct process *process)
 {
-    enum { STAT_START_TIME = 22 };
     AUTO(array_free) UT_array *pids = list_processes();
-    AUTO_CLOSE int own = open("/proc/self", O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int own = open_or_skip(getpid());
     const uint64_t start = proc_stat(own, 0, STAT_START_TIME);
 
     ARRAY_FOREACH (const pid_t, pid, pids) {
@@ -154,7 +153,6 @@ static bool runs_same_file(int a, int b)
 
 UT_array *session_list_children(const struct session *session)
 {
-    enum { STAT_PARENT = 4 };
     AUTO(array_free) UT_array *pids = list_processes();
     UT_array *children = ARRAY_NEW(struct child);
 
