@@ -1,7 +1,9 @@
 """A system call that tracing interrupts returns what it would have returned untraced."""
 
+import os
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +12,8 @@ CALLS += ["recvmsg-unix", "recv-credentials", "pwritev2", "recv-peek"]
 CALLS += ["read-minimum", "readv-minimum", "recvmsg-minimum"]
 # These need the size of the control buffer, which is lost if a signal ends an unfollowed call.
 WITH_CONTROL_DATA = ["recvmsg-descriptor", "recvmsg-credentials"]
+SOCKET_SCENES = ["shutdown", "shutdown-unix", "trickle", "drain"]
+RESETS = ["reset-recv", "reset-write"]
 WAYS_TO_TRACE = {
     "ptrace": ["watch", "watched", "--engine", "ptrace"],
     "pages": ["watch", "watched", "--engine", "pages"],
@@ -68,14 +72,47 @@ def test_a_call_whose_rest_fails_returns_short(ctl, compile_program, on_host, wa
     ctl.json(*WAYS_TO_TRACE[way], "--", program, scene)
 
 
-@pytest.mark.parametrize(
-    "scene", ["reset-recv", "reset-write", "shutdown", "shutdown-unix", "trickle"]
-)
+@pytest.fixture
+def socket_events(compile_program, on_host):
+    return compile_program("tracing/socket_events.c", "-D_GNU_SOURCE")
+
+
+@pytest.mark.parametrize("scene", [*SOCKET_SCENES, *RESETS, "replace"])
 @pytest.mark.parametrize("way", WAYS_TO_TRACE)
-def test_a_socket_ends_the_rest_as_it_would_the_call(ctl, compile_program, on_host, way, scene):
-    program = compile_program("tracing/socket_events.c", "-D_GNU_SOURCE")
-    ctl.spawn(program, scene).finish().succeeded()
-    ctl.json(*WAYS_TO_TRACE[way], "--", program, scene)
+def test_a_socket_ends_the_rest_as_it_would_the_call(ctl, socket_events, way, scene):
+    ctl.spawn(socket_events, scene).finish().succeeded()
+    ctl.json(*WAYS_TO_TRACE[way], "--", socket_events, scene)
+
+
+@pytest.mark.parametrize("scene", SOCKET_SCENES + RESETS)
+@pytest.mark.parametrize("way", WAYS_TO_TRACE)
+def test_root_suspends_a_seccomp_filter_for_the_rest(ctl, socket_events, way, scene):
+    if os.geteuid() or "Seccomp:\t0" not in Path("/proc/self/status").read_text():
+        pytest.skip("only root can suspend a filter, and only if it has none itself")
+    ctl.spawn(socket_events, scene, "filtered").finish().succeeded()
+    ctl.json(*WAYS_TO_TRACE[way], "--", socket_events, scene, "filtered")
+
+
+@pytest.mark.parametrize("scene", SOCKET_SCENES)
+def test_otherwise_the_rest_keeps_to_the_filter(ctl, socket_events, without_bpf, scene):
+    words = [*WAYS_TO_TRACE["ptrace"], "--", socket_events, scene, "filtered"]
+    ctl.spawn(*without_bpf, ctl.program, *words).finish().succeeded()
+
+
+def test_the_rest_raises_no_sigpipe_after_the_watch_has_ended(ctl, socket_events, without_bpf):
+    target = ctl.waiting(socket_events, "shutdown-late", "filtered")
+    words = [*WAYS_TO_TRACE["ptrace"], "--duration", "0.01", "-p", target.pid]
+    ctl.spawn(*without_bpf, ctl.program, *words).finish().succeeded()
+    target.go()
+    target.finish().succeeded()
+
+
+@pytest.mark.parametrize("call", ["select", "pselect", "ppoll"])
+@pytest.mark.parametrize("way", WAYS_TO_TRACE)
+def test_stopped_time_counts_towards_a_timeout(ctl, compile_program, way, call):
+    program = compile_program("tracing/countdown.c", "-D_GNU_SOURCE")
+    ctl.spawn(program, call).finish().succeeded()
+    ctl.json(*WAYS_TO_TRACE[way], "--", program, call)
 
 
 def test_a_descriptor_that_the_rest_cannot_take_is_left_for_the_next_call(ctl, many_parts):

@@ -29,16 +29,6 @@ bool thread_takes_injection(const struct thread *thread)
     return thread->state == THREAD_STOPPED && (!thread->in_call || thread_is_entering_call(thread));
 }
 
-static bool set_options(const struct thread *thread, unsigned more)
-{
-    return !thread_ptrace(thread, PTRACE_SETOPTIONS, 0, TRACE_OPTIONS | more);
-}
-
-bool thread_may_suspend_seccomp(const struct thread *thread)
-{
-    return set_options(thread, PTRACE_O_SUSPEND_SECCOMP) && set_options(thread, 0);
-}
-
 static void resume(struct injection *injection, int request)
 {
     struct thread *thread = injection->thread;
@@ -265,7 +255,7 @@ void injection_begin(struct injection *injection, struct injector *injector, str
     save_lost_set(injection);
     thread_set_signal_mask(thread, UINT64_MAX);
     if (injector->suspends_seccomp)
-        set_options(thread, PTRACE_O_SUSPEND_SECCOMP);
+        thread_suspend_seccomp(thread, true);
     if (injection->was_entering) {
         thread_read_call(thread, &injection->call);
         cancel_call(injection);
@@ -400,7 +390,7 @@ void injection_end(struct injection *injection)
     if (!has_masks)
         thread_set_signal_mask(thread, injection->mask);
     if (injection->injector->suspends_seccomp)
-        set_options(thread, 0);
+        thread_suspend_seccomp(thread, false);
     /* A SIGCONT that came after a withheld SIGSTOP cancels it. Sending the SIGSTOP now would leave
      * the process stopped for good. */
     if ((injection->withheld & SIGNAL_BIT(SIGSTOP)) && sigcont_is_due(thread))

@@ -27,8 +27,6 @@ struct injection {
 
 /* False for a thread that has stopped in the middle of a call, as at a fork event. */
 bool thread_takes_injection(const struct thread *thread);
-/* Whether we have the right to switch the stopped thread's seccomp filter off for our calls. */
-bool thread_may_suspend_seccomp(const struct thread *thread);
 
 /* Saves the thread's state. `interruption` describes its latest interrupted call, as far as that is
  * known. A failure sets `has_failed`; injection_end must still be called. */

@@ -3,6 +3,7 @@
 
 #include "daemon/tracee/conflicts.h"
 #include "daemon/tracee/sigtrap_tracking.h"
+#include "daemon/tracee/syscall/filtered_part.h"
 #include "daemon/tracee/syscall/restart.h"
 #include "daemon/tracee/syscall/short_io.h"
 #include "daemon/tracee/syscall/state.h"
@@ -35,6 +36,8 @@ void thread_continue(struct thread *thread, int request)
     restart_before_signal(thread);
     if (state == THREAD_IN_CALL)
         timeout_announce(thread);
+    if (state == THREAD_IN_CALL && thread->restart.phase == RESTART_REST_ENTERED)
+        filtered_part_begin(thread);
     /* Unless it stops on leaving the call, it may be in another one at its next stop. */
     if (!thread->in_call || request != PTRACE_SYSCALL)
         thread->call.number = -1;
@@ -45,10 +48,8 @@ void thread_continue(struct thread *thread, int request)
         thread->blocks_traps = request == PTRACE_SYSCALL && tracee_has_traps(thread->tracee) &&
                                (thread_signal_mask(thread) & SIGNAL_BIT(SIGTRAP));
     thread->tracee->has_unfollowed_threads |= request == PTRACE_CONT;
-    if (request == PTRACE_CONT && !thread->restart.phase) {
-        thread->restart.control = (struct control_buffer){0};
-        thread->restart.began = 0;
-    }
+    if (request == PTRACE_CONT)
+        restart_before_unseen_calls(thread);
     thread->hardware_steps = request == PTRACE_SINGLESTEP;
     thread->in_job_stop &= !thread->tracee->overrides_job_control;
     /* A thread that has been killed refuses the detach, and then stops once more to exit: see
@@ -93,7 +94,7 @@ static bool must_follow_calls(const struct thread *thread)
     /* Following a call that is about to restart spares it a second interrupt: a thread that is
      * known to be inside a call need not be stopped to freeze the process. */
     if (thread->was_interrupted || thread->step.unfinished || thread->restart.phase ||
-        thread->tracee->sigconts.is_active)
+        thread->restart.countdown.call_end || thread->tracee->sigconts.is_active)
         return true;
     /* What we know of the last call's parts is cleared at the next entry. */
     if (thread->restart.shows_parts || thread->restart.final_count)

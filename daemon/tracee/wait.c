@@ -255,7 +255,7 @@ static void classify_signal(struct thread *thread, int signal)
     thread_read_signal_details(thread);
     if (signal == SIGTRAP)
         kind = classify_trap(thread);
-    else if (signal_is_our_stop(&thread->info))
+    else if (signal_is_our_stop(&thread->info) || short_io_takes_signal(thread, signal))
         kind = STOP_PAUSED;
     tracer_enqueue(thread, kind, signal);
     thread->was_trapped |= signal == SIGTRAP && kind != STOP_SIGNAL;

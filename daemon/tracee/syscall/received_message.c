@@ -69,7 +69,8 @@ static size_t list_pieces(const struct tracee *tracee, uint64_t header, uint64_t
     return count;
 }
 
-uint64_t message_write_rest(struct thread *thread, uint64_t header, uint64_t done)
+/* Returns the address of the new header, or 0. */
+static uint64_t write_header(struct thread *thread, uint64_t header, uint64_t done)
 {
     const struct tracee *tracee = thread->tracee;
     const struct arch *arch = tracee->arch;
@@ -88,6 +89,16 @@ uint64_t message_write_rest(struct thread *thread, uint64_t header, uint64_t don
     for (size_t i = 0; i < count; i++)
         bytes_store(bytes + i * arch->word_size, arch->word_size, arch->big_endian, words[i]);
     return borrowed_stack_write(thread, bytes, size);
+}
+
+bool message_make_rest(struct thread *thread, uint64_t header, uint64_t done, long number,
+                       struct system_call *part)
+{
+    *part = (struct system_call){
+        number,
+        {part->arguments[0], write_header(thread, header, done), part->arguments[3]},
+        .end = part->end};
+    return part->arguments[1];
 }
 
 /* The flags follow the size directly. */

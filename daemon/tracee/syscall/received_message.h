@@ -18,9 +18,10 @@ bool message_knows_control(const struct thread *thread, uint64_t header);
 bool message_has_control_data(struct thread *thread, const struct system_call *call,
                               uint64_t header);
 
-/* Writes a header for the bytes after the first `done` to the borrowed stack. Returns
- * its address, or 0. */
-uint64_t message_write_rest(struct thread *thread, uint64_t header, uint64_t done);
+/* Turns the part, a recvfrom or sendto, into the recvmsg or sendmsg `number` for the bytes after
+ * the first `done`. Its header goes on the borrowed stack. False if that fails. */
+bool message_make_rest(struct thread *thread, uint64_t header, uint64_t done, long number,
+                       struct system_call *part);
 /* Call when the thread leaves a call that has received bytes with that header. Copies the flags
  * and the size of the control data to the program's. */
 void message_take_results(struct thread *thread, uint64_t header);

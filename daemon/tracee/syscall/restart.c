@@ -7,12 +7,14 @@
 #include "base/clock.h"
 #include "base/proc.h"
 #include "daemon/tracee/syscall/completion_wait.h"
+#include "daemon/tracee/syscall/countdown.h"
 #include "daemon/tracee/syscall/received_message.h"
 #include "daemon/tracee/syscall/short_count.h"
 #include "daemon/tracee/syscall/short_io.h"
 #include "daemon/tracee/syscall/sleep_time.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/timeout.h"
+#include "daemon/tracee/syscall/transfer.h"
 #include "daemon/tracee/syscall/transfer_call.h"
 #include "daemon/tracee/thread/tracee.h"
 
@@ -237,12 +239,13 @@ void restart_if_cut_short(struct thread *thread)
         restart->handler_has_returned |= thread_sp(thread) == restart->interrupted_sp;
     if (restart->phase == RESTART_REST_ENTERED) {
         short_io_add_part(thread);
-        if (restart->phase && is_for_handler(thread))
+        if (restart->phase == RESTART_REST_DUE && is_for_handler(thread))
             restart->phase = RESTART_NONE;
         return;
     }
-    if (restart->phase == RESTART_REST_DUE)
+    if (restart->phase == RESTART_REST_DUE || restart->phase == RESTART_REST_BROKEN)
         return;
+    countdown_note_stop(thread);
 
     const int64_t result = thread_apparent_result(thread);
     const long number =
@@ -298,9 +301,10 @@ void restart_before_signal(struct thread *thread)
     const struct arch *arch = thread->tracee->arch;
     struct restart *restart = &thread->restart;
 
-    if (!thread->signal || (!restart->phase && arch->failed_call) ||
+    if (!thread->signal || (!restart->phase && !restart->countdown.call_end && arch->failed_call) ||
         !(thread_caught_signals(thread) & SIGNAL_BIT(thread->signal)))
         return;
+    restart->countdown.call_end = 0;
     if (thread_is_at_call(thread) || thread_is_past_call(thread))
         note_handler(thread, false);
     if (TAKE_AS(restart->phase, RESTART_NONE) != RESTART_REPEATS || !needs_rewinding(arch) ||
@@ -323,6 +327,7 @@ void restart_after_entry(struct thread *thread)
     restart->handler_has_interrupted &= !TAKE_AS(restart->handler_has_returned, false);
     restart->shared_signals = thread->tracee->diversion.shared_signals;
     thread_read_call(thread, &thread->call);
+    countdown_after_entry(thread);
     if (phase != RESTART_REST_LOADED)
         restart->control = message_control_of(thread->tracee, &thread->call);
     if (is_repeated && thread->call.end == restart->call.end) {
@@ -334,6 +339,19 @@ void restart_after_entry(struct thread *thread)
         restart->phase = RESTART_REST_ENTERED;
         return;
     }
+    transfer_note_file(thread);
     restart->began = clock_now();
     restart->deadline = restart->final_count = 0;
+}
+
+void restart_before_unseen_calls(struct thread *thread)
+{
+    struct restart *restart = &thread->restart;
+
+    restart->countdown = (struct countdown){0};
+    if (restart->phase)
+        return;
+    restart->control = (struct control_buffer){0};
+    restart->file = (struct file_identity){0};
+    restart->began = 0;
 }

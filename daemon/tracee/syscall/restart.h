@@ -19,5 +19,7 @@ bool restart_is_needed_if_interrupted(const struct thread *thread);
 void restart_before_signal(struct thread *thread);
 /* Call when the thread enters a call. Reads it into `thread->call`, and notes when it began. */
 void restart_after_entry(struct thread *thread);
+/* Call before resuming the thread without stops at calls. */
+void restart_before_unseen_calls(struct thread *thread);
 /* Call at each call's exit. Sets `thread->restart.unblocked_by_call`. */
 void restart_note_mask_of_call(struct thread *thread);

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <poll.h>
-#include <sys/stat.h>
 #include <sys/xattr.h>
 
 #include "base/clock.h"
@@ -15,11 +14,12 @@
 #include "daemon/tracee/syscall/socket_part.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/terminal_read.h"
+#include "daemon/tracee/thread/descriptor.h"
 #include "daemon/tracee/thread/seccomp.h"
 
 static struct read_minimum find_minimum(const struct thread *thread, int fd)
 {
-    const mode_t type = thread_file_type(thread, fd, &(dev_t){0});
+    const mode_t type = descriptor_status(thread, fd).type;
 
     if (type == S_IFCHR) {
         const struct terminal_wait wait = terminal_wait_of(thread, fd);
@@ -27,7 +27,7 @@ static struct read_minimum find_minimum(const struct thread *thread, int fd)
         return (struct read_minimum){wait.bytes, wait.bytes ? wait.timeout : 0};
     }
 
-    AUTO_CLOSE int socket = type == S_IFSOCK ? thread_copy_descriptor(thread, fd) : -1;
+    AUTO_CLOSE int socket = descriptor_copy_socket(thread, fd, type);
     return (struct read_minimum){.bytes = MAX(socket_option(socket, SO_RCVLOWAT), 0)};
 }
 
@@ -194,13 +194,13 @@ bool short_count_is_ours(struct thread *thread, const struct system_call *call, 
         !is_blocking(thread, transfer.fd))
         return false;
 
-    const mode_t type = thread_file_type(thread, transfer.fd, &(dev_t){0});
+    const mode_t type = descriptor_status(thread, transfer.fd).type;
     if (type != S_IFSOCK && type != S_IFCHR)
         return type == (is_spliced ? S_IFREG : S_IFIFO);
     if (type == S_IFCHR && transfer_uses_endless_device(thread, &transfer))
         return true;
 
-    AUTO_CLOSE int copy = thread_copy_descriptor(thread, transfer.fd);
+    AUTO_CLOSE int copy = descriptor_copy(thread, transfer.fd);
     if (type == S_IFCHR)
         return isatty(copy) && terminal_would_go_on(thread, done);
     return copy >= 0 ? socket_would_go_on(thread, &transfer, copy, done)

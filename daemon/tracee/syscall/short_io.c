@@ -5,10 +5,12 @@
 
 #include "daemon/tracee/syscall/borrowed_stack.h"
 #include "daemon/tracee/syscall/completion_wait.h"
+#include "daemon/tracee/syscall/filtered_part.h"
 #include "daemon/tracee/syscall/short_count.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/transfer.h"
 #include "daemon/tracee/syscall/transfer_call.h"
+#include "daemon/tracee/thread/descriptor.h"
 
 bool short_io_may_be_short(const struct tracee *tracee, long number, int64_t result)
 {
@@ -43,6 +45,7 @@ void short_io_load(struct thread *thread)
         transfer_find_part(thread, &restart->call, restart->count, &part) &&
         transfer_prepare_part(thread, &part, restart->count)) {
         thread_repeat_call(thread, &part.call);
+        restart->part = part.call;
         restart->phase = RESTART_REST_LOADED;
     } else {
         restart->phase = RESTART_NONE;
@@ -76,6 +79,27 @@ void short_io_unload(struct thread *thread)
     thread->restart.phase = RESTART_REST_DUE;
 }
 
+/* Only a part that moves nothing raises SIGPIPE on a socket, so the program's call would not have.
+ */
+static bool has_raised_sigpipe(const struct thread *thread, int64_t result)
+{
+    const struct system_call *part = &thread->restart.part;
+
+    return result == -EPIPE && call_is(thread->tracee->arch, part, "write") &&
+           descriptor_status(thread, (int)part->arguments[0]).type == S_IFSOCK &&
+           thread_find_queued(thread, QUEUE_OF_THREAD,
+                              SIGNAL_BIT(SIGPIPE) & ~thread_signal_mask(thread), NULL, NULL);
+}
+
+bool short_io_takes_signal(struct thread *thread, int signal)
+{
+    const bool is_ours = signal == SIGPIPE && thread->restart.phase == RESTART_REST_BROKEN;
+
+    if (is_ours)
+        thread->restart.phase = RESTART_NONE;
+    return is_ours;
+}
+
 void short_io_add_part(struct thread *thread)
 {
     struct restart *restart = &thread->restart;
@@ -87,7 +111,8 @@ void short_io_add_part(struct thread *thread)
                            result == -EINTR || is_restart_error(-result);
     struct transfer_part part;
 
-    restart->phase = RESTART_NONE;
+    filtered_part_end(thread);
+    restart->phase = has_raised_sigpipe(thread, result) ? RESTART_REST_BROKEN : RESTART_NONE;
     /* A debugger has changed the pc. */
     if (thread_pc(thread) != restart->call.end)
         return;

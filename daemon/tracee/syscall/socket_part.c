@@ -9,7 +9,6 @@
 #include "base/socket.h"
 #include "daemon/tracee/syscall/borrowed_stack.h"
 #include "daemon/tracee/syscall/timeout.h"
-#include "daemon/tracee/thread/seccomp.h"
 
 /* A Unix socket's call takes the error in any case, and its ppoll misses a shutdown. With
  * notifications in the error queue, a ppoll returns although the call would go on. */
@@ -32,7 +31,6 @@ static enum part_mode choose_mode(enum part_mode next, bool sends, int socket)
     return ioctl(socket, FIONREAD, &queued) || queued ? PART_BLOCKS : PART_WAITS;
 }
 
-/* A filter of the program's own could kill it for these calls. */
 bool socket_part_adapt(struct thread *thread, const struct transfer *transfer, int socket,
                        struct system_call *part)
 {
@@ -40,7 +38,7 @@ bool socket_part_adapt(struct thread *thread, const struct transfer *transfer, i
     struct restart *restart = &thread->restart;
     const bool sends = transfer->kind->direction == SENDS;
 
-    if (transfer_peeks(transfer) || thread_seccomp(thread) != SECCOMP_HARMLESS)
+    if (transfer_peeks(transfer) || restart->filter == PART_FILTERED)
         return true;
     restart->part_mode = choose_mode(restart->next_part_mode, sends, socket);
     if (restart->part_mode == PART_WAITS) {

@@ -6,13 +6,14 @@
 #include <termios.h>
 
 #include "base/clock.h"
+#include "daemon/tracee/thread/descriptor.h"
 
 /* The kernel ends a read once it has this many bytes, whatever VMIN is. */
 enum { TERMINAL_BYTES_MAX = 64 };
 
 struct terminal_wait terminal_wait_of(const struct thread *thread, int fd)
 {
-    AUTO_CLOSE int copy = thread_copy_descriptor(thread, fd);
+    AUTO_CLOSE int copy = descriptor_copy(thread, fd);
     struct termios mode;
     int discipline;
 

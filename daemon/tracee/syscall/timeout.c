@@ -4,7 +4,6 @@
 #include <elf.h>
 #include <errno.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 
 #include "arch/liveness.h"
 #include "base/clock.h"
@@ -13,6 +12,8 @@
 #include "daemon/tracee/syscall/completion_wait.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/terminal_read.h"
+#include "daemon/tracee/syscall/time_value.h"
+#include "daemon/tracee/thread/descriptor.h"
 #include "daemon/tracee/thread/tracee.h"
 
 enum timeout_kind {
@@ -75,24 +76,6 @@ static const struct timed_call *find_timed_call(const struct tracee *tracee,
     return NULL;
 }
 
-/* Returns 0, which means no timeout, for one that is decades long. */
-static uint64_t in_nanoseconds(uint64_t seconds, uint32_t nanoseconds)
-{
-    return seconds > INT32_MAX ? 0 : seconds * SECOND + nanoseconds;
-}
-
-static uint64_t read_timespec(const struct tracee *tracee, uint64_t address, size_t word)
-{
-    const struct memory memory = breakpoints_memory(tracee->breakpoints);
-    const bool big_endian = tracee->arch->big_endian;
-    uint8_t bytes[2 * sizeof(uint64_t)];
-
-    if (!address || !memory_read(&memory, address, bytes, 2 * word))
-        return 0;
-    return in_nanoseconds(bytes_load(bytes, word, big_endian),
-                          bytes_load(bytes + word, word, big_endian));
-}
-
 static uint64_t read_io_uring_timeout(const struct tracee *tracee, uint32_t flags, uint64_t address)
 {
     enum { TIMEOUT_OFFSET = 16 };
@@ -100,7 +83,7 @@ static uint64_t read_io_uring_timeout(const struct tracee *tracee, uint32_t flag
 
     return (flags & (URING_EXT_ARG | URING_ABS_TIMER | URING_EXT_ARG_REG)) == URING_EXT_ARG &&
                    tracee_peek(tracee, address + TIMEOUT_OFFSET, &timeout, sizeof timeout)
-               ? read_timespec(tracee, timeout, sizeof(uint64_t))
+               ? time_value_read(tracee, timeout, TIME_TIMESPEC_64)
                : 0;
 }
 
@@ -110,7 +93,7 @@ uint64_t socket_timeout(int socket, int option)
 
     if (getsockopt(socket, SOL_SOCKET, option, &timeout, &(socklen_t){sizeof timeout}))
         return 0;
-    return in_nanoseconds(timeout.tv_sec, timeout.tv_usec * 1000);
+    return time_in_nanoseconds(timeout.tv_sec, timeout.tv_usec * 1000);
 }
 
 struct timeout {
@@ -118,21 +101,18 @@ struct timeout {
     int result;
 };
 
-/* Closing a copy of another kind of file could flush it. */
 static struct timeout read_file_timeout(const struct thread *thread, const struct timed_call *timed,
                                         int fd)
 {
-    const mode_t type = thread_file_type(thread, fd, &(dev_t){0});
+    const mode_t type = descriptor_status(thread, fd).type;
 
     if (type == S_IFCHR && timed->kind == RECEIVES) {
         const struct terminal_wait wait = terminal_wait_of(thread, fd);
 
         return (struct timeout){.duration = wait.bytes ? 0 : wait.timeout};
     }
-    if (type != S_IFSOCK)
-        return (struct timeout){0};
 
-    AUTO_CLOSE int copy = thread_copy_descriptor(thread, fd);
+    AUTO_CLOSE int copy = descriptor_copy_socket(thread, fd, type);
     /* On a Unix socket, a connect that has timed out does not go on in the background. */
     const bool gives_up =
         timed->result == -EINPROGRESS && socket_option(copy, SO_DOMAIN) == AF_UNIX;
@@ -157,10 +137,10 @@ static struct timeout read_timeout(const struct thread *thread, const struct sys
         timeout.duration = MAX((int)argument, 0) * MILLISECOND;
         break;
     case TIMESPEC:
-        timeout.duration = read_timespec(tracee, argument, tracee->arch->word_size);
+        timeout.duration = time_value_read(tracee, argument, TIME_TIMESPEC);
         break;
     case TIMESPEC_64:
-        timeout.duration = read_timespec(tracee, argument, sizeof(uint64_t));
+        timeout.duration = time_value_read(tracee, argument, TIME_TIMESPEC_64);
         break;
     case IO_URING_WAIT:
         timeout.duration = read_io_uring_timeout(tracee, arguments[3], argument);
@@ -273,12 +253,10 @@ static uint64_t write_timespec(struct thread *thread, uint64_t time)
 {
     const struct arch *arch = thread->tracee->arch;
     const uint64_t place = thread_sp(thread) - red_zone_size(arch);
-    uint8_t bytes[2 * sizeof(uint64_t)];
 
-    bytes_store(bytes, sizeof(uint64_t), arch->big_endian, time / SECOND);
-    bytes_store(bytes + sizeof(uint64_t), sizeof(uint64_t), arch->big_endian, time % SECOND);
-    return red_zone_size(arch) && tracee_poke(thread->tracee, place, bytes, sizeof bytes) ? place
-                                                                                          : 0;
+    return red_zone_size(arch) && time_value_write(thread->tracee, place, TIME_TIMESPEC_64, time)
+               ? place
+               : 0;
 }
 
 /* Nobody can put the argument back after the call, so it is changed only where nothing reads it

@@ -11,11 +11,13 @@
 #include "base/proc.h"
 #include "base/socket.h"
 #include "daemon/tracee/syscall/completion_wait.h"
+#include "daemon/tracee/syscall/filtered_part.h"
 #include "daemon/tracee/syscall/received_message.h"
 #include "daemon/tracee/syscall/socket_part.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/syscall_memory.h"
 #include "daemon/tracee/syscall/transfer_call.h"
+#include "daemon/tracee/thread/descriptor.h"
 
 /* A quick test of whether the call is meant to move all of its data. */
 static bool wants_everything(const struct thread *thread, const struct transfer *transfer,
@@ -198,29 +200,55 @@ static void set_deadline(struct thread *thread, const struct transfer *transfer,
     restart->deadline = timeout ? restart->began + timeout : 0;
 }
 
+/* The woken call has let go of its file, and another thread may have closed the descriptor and
+ * opened another file with its number. */
+static bool has_same_file(struct restart *restart, struct file_identity file)
+{
+    if (!restart->file.inode)
+        restart->file = file;
+    return restart->file.device == file.device && restart->file.inode == file.inode;
+}
+
+void transfer_note_file(struct thread *thread)
+{
+    struct transfer transfer;
+    const bool may_be_replaced =
+        thread->tracee->threads->next && transfer_read(thread->tracee, &thread->call, &transfer) &&
+        (transfer.kind->direction == SENDS ||
+         (transfer.kind->direction == RECEIVES && (transfer.flags & MSG_WAITALL)));
+
+    thread->restart.file = may_be_replaced ? descriptor_status(thread, transfer.fd).identity
+                                           : (struct file_identity){0};
+}
+
 bool transfer_prepare_part(struct thread *thread, struct transfer_part *part, uint64_t done)
 {
+    struct restart *restart = &thread->restart;
     struct system_call *call = &part->call;
     struct transfer transfer;
 
-    thread->restart.part_mode = PART_BLOCKS;
-    if (!transfer_read(thread->tracee, &thread->restart.call, &transfer))
+    restart->part_mode = PART_BLOCKS;
+    restart->filter = PART_UNFILTERED;
+    if (!transfer_read(thread->tracee, &restart->call, &transfer))
         return true;
 
-    AUTO_CLOSE int socket = thread_copy_socket(thread, transfer.fd);
+    const struct file_status file = descriptor_status(thread, transfer.fd);
+    if (!has_same_file(restart, file.identity))
+        return false;
+    filtered_part_find_filter(thread);
+
+    AUTO_CLOSE int socket = descriptor_copy_socket(thread, transfer.fd, file.type);
     if (socket >= 0 && transfer_moves_memory(&transfer) &&
         !socket_part_adapt(thread, &transfer, socket, call))
         return false;
     set_deadline(thread, &transfer, socket);
-    if (thread->restart.part_mode == PART_WAITS)
+    if (restart->part_mode == PART_WAITS)
         return true;
-    if (!part->header)
-        return !part->lacks_control || avoid_descriptors(thread, socket, call);
-    *call = (struct system_call){
-        syscall_number(thread->tracee->arch, "recvmsg"),
-        {call->arguments[0], message_write_rest(thread, part->header, done), call->arguments[3]},
-        .end = call->end};
-    return call->arguments[1];
+    if (part->header && !message_make_rest(thread, part->header, done,
+                                           syscall_number(thread->tracee->arch, "recvmsg"), call))
+        return false;
+    return (!part->lacks_control || avoid_descriptors(thread, socket, call)) &&
+           filtered_part_adapt(thread, &transfer, done, call);
 }
 
 uint64_t transfer_add_part(struct thread *thread, const struct transfer_part *part, uint64_t done,

@@ -19,6 +19,8 @@ struct transfer_part {
     bool starts_again; /* it peeks at the bytes that `done` counts too */
 };
 
+/* Call when the thread enters a call of the program's. Sets `thread->restart.file`. */
+void transfer_note_file(struct thread *thread);
 /* Works out the next part. False if nothing is left, or the call was not meant to move it all. */
 bool transfer_find_part(const struct thread *thread, const struct system_call *call, uint64_t done,
                         struct transfer_part *part);

@@ -2,11 +2,11 @@
 #include "daemon/tracee/syscall/transfer_call.h"
 
 #include <limits.h>
-#include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 #include "daemon/tracee/syscall/completion_wait.h"
 #include "daemon/tracee/syscall/state.h"
+#include "daemon/tracee/thread/descriptor.h"
 
 static const struct transfer_call transfer_calls[] = {
     {"write", "write", SENDS, DATA_FLAT, 0, 1, 2, NO_ARGUMENT},
@@ -74,8 +74,8 @@ bool transfer_is_possible(const struct tracee *tracee, long number)
 bool transfer_uses_endless_device(const struct thread *thread, const struct transfer *transfer)
 {
     enum { MEMORY_DEVICES = 1 };
-    dev_t device;
+    const struct file_status file = descriptor_status(thread, transfer->fd);
 
-    return thread_file_type(thread, transfer->fd, &device) == S_IFCHR &&
-           major(device) == MEMORY_DEVICES && minor(device) >= 5 && minor(device) <= 9;
+    return file.type == S_IFCHR && major(file.device) == MEMORY_DEVICES &&
+           minor(file.device) >= 5 && minor(file.device) <= 9;
 }

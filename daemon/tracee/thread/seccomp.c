@@ -1,4 +1,4 @@
-/* Finds whether a seccomp policy could kill a thread for a call of ours. */
+/* Finds whether a seccomp policy could kill a thread for a call of ours, and suspends it. */
 #include "daemon/tracee/thread/seccomp.h"
 
 #include <fcntl.h>
@@ -27,4 +27,15 @@ enum seccomp_risk seccomp_risk_of(int dir, pid_t tid)
 enum seccomp_risk thread_seccomp(const struct thread *thread)
 {
     return seccomp_risk_of(thread->tracee->dir, thread->tid);
+}
+
+bool thread_suspend_seccomp(const struct thread *thread, bool suspends)
+{
+    return !thread_ptrace(thread, PTRACE_SETOPTIONS, 0,
+                          TRACE_OPTIONS | (suspends ? PTRACE_O_SUSPEND_SECCOMP : 0));
+}
+
+bool thread_may_suspend_seccomp(const struct thread *thread)
+{
+    return thread_suspend_seccomp(thread, true) && thread_suspend_seccomp(thread, false);
 }

@@ -4,13 +4,10 @@
 
 #include <elf.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <utlist.h>
 
-#include "base/pidfd.h"
 #include "base/proc.h"
 #include "daemon/tracee/thread/tracee.h"
 
@@ -199,35 +196,6 @@ uint64_t thread_caught_signals(const struct thread *thread)
     return proc_signals(thread->tracee->dir, thread->tid, "SigCgt");
 }
 
-mode_t thread_file_type(const struct thread *thread, int fd, dev_t *device)
-{
-    AUTO_FREE char *link = xasprintf("task/%d/fd/%d", thread->tid, fd);
-    struct stat file;
-
-    if (fstatat(thread->tracee->dir, link, &file, 0))
-        return 0;
-    *device = file.st_rdev;
-    return file.st_mode & S_IFMT;
-}
-
-/* A main thread that has exited has no descriptors. Another thread has a pidfd since Linux 6.9. */
-int thread_copy_descriptor(const struct thread *thread, int fd)
-{
-    enum { OF_THREAD = O_EXCL }; /* PIDFD_THREAD */
-    AUTO_CLOSE int owner = pidfd_open(thread->tid, OF_THREAD);
-
-    if (owner < 0)
-        owner = pidfd_open(thread->tracee->pid, 0);
-    return pidfd_getfd(owner, fd, 0);
-}
-
-int thread_copy_socket(const struct thread *thread, int fd)
-{
-    return thread_file_type(thread, fd, &(dev_t){0}) == S_IFSOCK
-               ? thread_copy_descriptor(thread, fd)
-               : -1;
-}
-
 void thread_set_signal(struct thread *thread, int signal)
 {
     if (thread->takes_signal)
@@ -236,7 +204,6 @@ void thread_set_signal(struct thread *thread, int signal)
         thread->injected = signal;
 }
 
-/* Our stops come from the kernel, and no other process can forge the kernel's si_code. */
 /* No process may send the code of kill or of the kernel, so that travels in `si_errno`. Under
  * SI_SIGIO the kernel leaves the sender's ids alone, also across namespaces. */
 enum { CARRIED_CODE_MARK = 0x64620000 };
@@ -258,6 +225,7 @@ void thread_read_signal_details(struct thread *thread)
     thread_ptrace(thread, PTRACE_SETSIGINFO, 0, (uintptr_t)info);
 }
 
+/* Our stops come from the kernel, and no other process can forge the kernel's si_code. */
 bool signal_is_our_stop(const siginfo_t *info)
 {
     return info->si_signo == SIGSTOP && (info->si_code > 0 || info->si_code == SI_SIGIO);

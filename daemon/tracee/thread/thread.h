@@ -88,6 +88,12 @@ enum restart_phase {
     RESTART_REST_DUE,     /* the registers show a short count, and the rest is yet to be moved */
     RESTART_REST_LOADED,  /* the registers are set up for a call of ours that moves the rest */
     RESTART_REST_ENTERED, /* the thread is inside that call */
+    RESTART_REST_BROKEN,  /* that call has raised a SIGPIPE, which the program must not get */
+};
+
+struct file_identity {
+    dev_t device;
+    uint64_t inode;
 };
 
 /* What a recvmsg was given for control data. */
@@ -119,6 +125,16 @@ enum part_mode {
     PART_WAITS,  /* it moves nothing, and returns once the socket is ready */
 };
 
+/* Whether the program has a seccomp filter of its own. See filtered_part.h. */
+enum part_filter { PART_UNFILTERED, PART_SUSPENDS_FILTER, PART_FILTERED };
+
+/* See countdown.h. */
+struct countdown {
+    uint64_t call_end;   /* of the call that the kernel is about to restart, or 0 */
+    uint64_t stopped_at; /* when we saw that */
+    uint64_t deadline;   /* 0 until its first restart */
+};
+
 /* What a read waits for, if that is more than its first byte. */
 struct read_minimum {
     uint64_t bytes; /* a terminal's VMIN, or a socket's SO_RCVLOWAT; otherwise 0 */
@@ -128,12 +144,16 @@ struct read_minimum {
 /* The state of repeating or completing a system call that tracing has interrupted. */
 struct restart {
     enum restart_phase phase;
-    struct system_call call; /* the call as the program made it */
-    uint64_t began;          /* in ns; 0 if its calls have gone unseen since */
-    uint64_t deadline;       /* in ns; 0 unless we enforce the timeout */
-    int result_at_deadline;  /* what the call then returns */
+    struct system_call call;   /* the call as the program made it */
+    struct system_call part;   /* the latest call of ours for its rest */
+    struct file_identity file; /* of its descriptor; zero if unknown */
+    uint64_t began;            /* in ns; 0 if its calls have gone unseen since */
+    uint64_t deadline;         /* in ns; 0 unless we enforce the timeout */
+    int result_at_deadline;    /* what the call then returns */
     struct read_minimum minimum;
     enum part_mode part_mode, next_part_mode;
+    enum part_filter filter;
+    struct countdown countdown;
     uint64_t shared_signals;       /* the tracee's count of those at the call's entry */
     uint64_t count, last_part;     /* bytes moved so far, and by the latest call */
     uint64_t final_count;          /* `count` when a timeout or an error ended the call, or 0 */
@@ -270,13 +290,6 @@ void thread_set_signal_mask(const struct thread *thread, uint64_t mask);
 
 /* The signals for which the program has a handler, in the same form. */
 uint64_t thread_caught_signals(const struct thread *thread);
-
-/* The S_IFMT bits of the file behind one of its descriptors, or 0. */
-mode_t thread_file_type(const struct thread *thread, int fd, dev_t *device);
-/* A copy of that descriptor, which the caller closes; or -1. */
-int thread_copy_descriptor(const struct thread *thread, int fd);
-/* The same, but only of a socket. Closing a copy of a file could flush it. */
-int thread_copy_socket(const struct thread *thread, int fd);
 
 /* Replaces the signal that the thread gets when it is resumed. If this kind of stop cannot deliver
  * one, the signal is sent to it instead. */

@@ -1,0 +1,62 @@
+/* Keeps the deadline of select, pselect and ppoll. */
+#include "daemon/tracee/syscall/countdown.h"
+
+#include "arch/syscalls.h"
+#include "base/clock.h"
+#include "daemon/tracee/syscall/state.h"
+#include "daemon/tracee/syscall/time_value.h"
+
+static const struct counting_call {
+    const char *name;
+    int argument;
+    enum time_format format;
+} counting_calls[] = {
+    {"select", 4, TIME_TIMEVAL},    {"_newselect", 4, TIME_TIMEVAL},
+    {"pselect6", 4, TIME_TIMESPEC}, {"pselect6_time64", 4, TIME_TIMESPEC_64},
+    {"ppoll", 2, TIME_TIMESPEC},    {"ppoll_time64", 2, TIME_TIMESPEC_64},
+};
+
+static const struct counting_call *find_counting_call(const struct arch *arch,
+                                                      const struct system_call *call)
+{
+    const char *name = call_name(arch, call);
+
+    /* i386's oldest select takes its arguments from memory. */
+    if (arch->word_size == 4 && !strcmp(name, "select"))
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(counting_calls); i++)
+        if (!strcmp(name, counting_calls[i].name))
+            return &counting_calls[i];
+    return NULL;
+}
+
+/* The timeout is not read yet, because the pages engine writes a call's results late. */
+void countdown_note_stop(struct thread *thread)
+{
+    struct countdown *countdown = &thread->restart.countdown;
+
+    if (countdown->call_end || thread_apparent_result(thread) != -RESTART_UNLESS_HANDLED)
+        return;
+    countdown->call_end = thread_pc(thread);
+    countdown->stopped_at = clock_now();
+}
+
+void countdown_after_entry(struct thread *thread)
+{
+    const struct tracee *tracee = thread->tracee;
+    struct countdown *countdown = &thread->restart.countdown;
+    const struct counting_call *counting = TAKE_AS(countdown->call_end, 0) == thread->call.end
+                                               ? find_counting_call(tracee->arch, &thread->call)
+                                               : NULL;
+    const uint64_t address = counting ? thread->call.arguments[counting->argument] : 0;
+    const uint64_t left = address ? time_value_read(tracee, address, counting->format) : 0;
+
+    if (!left) {
+        countdown->deadline = 0;
+        return;
+    }
+
+    const uint64_t now = clock_now();
+    countdown->deadline = countdown->deadline ?: countdown->stopped_at + left;
+    time_value_write(tracee, address, counting->format, MAX(countdown->deadline, now) - now);
+}

@@ -1,0 +1,18 @@
+/* Keeps a part from being killed by a seccomp filter of the program's own.
+ *
+ * Root can switch the filter off for the part. Otherwise the part has to be the program's own kind
+ * of call, or a read or a write, which even strict mode allows. */
+#pragma once
+
+#include "daemon/tracee/syscall/transfer_call.h"
+
+/* Call before choosing a part's call. Sets `thread->restart.filter`. */
+void filtered_part_find_filter(struct thread *thread);
+/* Makes the part, which follows `done` bytes, a call that the filter allows. False if there is
+ * none. */
+bool filtered_part_adapt(struct thread *thread, const struct transfer *transfer, uint64_t done,
+                         struct system_call *part);
+
+/* Call before resuming a thread that has entered a part, and when it leaves that. */
+void filtered_part_begin(const struct thread *thread);
+void filtered_part_end(const struct thread *thread);
