@@ -12,7 +12,7 @@ CALLS += ["recvmsg-unix", "recv-credentials", "pwritev2", "recv-peek"]
 CALLS += ["read-minimum", "readv-minimum", "recvmsg-minimum"]
 # These need the size of the control buffer, which is lost if a signal ends an unfollowed call.
 WITH_CONTROL_DATA = ["recvmsg-descriptor", "recvmsg-credentials"]
-SOCKET_SCENES = ["shutdown", "shutdown-unix", "trickle", "drain"]
+SOCKET_SCENES = ["shutdown", "shutdown-unix", "trickle", "drain", "drain-writev"]
 RESETS = ["reset-recv", "reset-write"]
 WAYS_TO_TRACE = {
     "ptrace": ["watch", "watched", "--engine", "ptrace"],
@@ -115,6 +115,26 @@ def test_stopped_time_counts_towards_a_timeout(ctl, compile_program, way, call):
     ctl.json(*WAYS_TO_TRACE[way], "--", program, call)
 
 
+@pytest.mark.parametrize("scene", ["constant", "job-control"])
+@pytest.mark.parametrize("way", WAYS_TO_TRACE)
+def test_no_other_timeout_is_shortened(ctl, compile_program, on_host, way, scene):
+    program = compile_program("tracing/uncounted.c", "-D_GNU_SOURCE")
+    ctl.spawn(program, scene).finish().succeeded()
+    ctl.json(*WAYS_TO_TRACE[way], "--", program, scene)
+
+
+@pytest.mark.parametrize("way", ["stack", "ptrace"])
+def test_a_detach_fails_no_call_on_fuse(ctl, compile_program, on_host, tmp_path, way):
+    target = ctl.spawn(compile_program("tracing/fuse_opens.c", "-D_GNU_SOURCE"), tmp_path)
+    if "no FUSE" in target.read_until("ready"):
+        pytest.skip("this user cannot mount a FUSE file system")
+    words = ["stack"] if way == "stack" else [*WAYS_TO_TRACE[way], "--duration", "0.002"]
+    for _ in range(30):
+        ctl.run(*words, "-p", target.pid).succeeded()
+    target.go()
+    assert target.read_until("failures") == "0 failures\n"
+
+
 def test_a_descriptor_that_the_rest_cannot_take_is_left_for_the_next_call(ctl, many_parts):
     ctl.json(*WAYS_TO_TRACE["forks"], "--", many_parts, "recvmsg-until-descriptor")
 
@@ -163,7 +183,7 @@ def test_user_only_follows_calls_while_a_diversion_is_likely(
     "way, threads, most",
     [("ptrace", "kwwwwwww", 0), ("ptrace", "wwwwwwwp", 0), ("stack", "wwwwwwwp", 0)]
     + [("stack", threads, 0) for threads in ("wwwwwwwt", "kwwwwwwm", "wwwmwwwp")]
-    + [("ptrace", "kwwwwwwm", 0)]
+    + [("ptrace", "kwwwwwwm", 0), ("ptrace", "kb", 0)]
     + [pytest.param("ptrace", "wwwwwwwv", 1, marks=pytest.mark.slow)]
     + [pytest.param("forks", "wwwwwwwp", 1, marks=pytest.mark.slow)],
 )

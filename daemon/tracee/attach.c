@@ -36,7 +36,7 @@ static struct error *refusal(const struct tracee *tracee, long tracer)
     AUTO_FREE char *shown = text_printable(name ?: "?");
     if (!strcmp(shown, FINISHING_TRACER_NAME))
         return error_new(ERROR_AGAIN,
-                         "an earlier debugd interrupted a write of process %d, and traces it until "
+                         "an earlier debugd interrupted a call of process %d, and traces it until "
                          "that returns: wait, or have the call return short with `kill %ld`",
                          tracee->pid, tracer);
     return error_new(ERROR_DENIED,
@@ -148,23 +148,36 @@ struct error *tracee_seize_listed(struct tracee *tracee, const UT_array *tids, U
     return error;
 }
 
-/* See addressees.h for the order. */
+static bool are_the_rest(const struct tracee *tracee, const UT_array *addressees,
+                         const UT_array *left_out)
+{
+    return count_untraced(tracee, left_out) == utarray_len(addressees);
+}
+
+/* The other threads are frozen: see addressees.h for the order. */
 static struct error *seize_and_freeze(struct tracee *tracee, enum freeze how,
                                       const UT_array *addressees, UT_array *left_out)
 {
-    tracee_freeze(tracee, how);
     TRY(tracee_seize_listed(tracee, addressees, left_out));
     tracee_freeze(tracee, how);
     return NULL;
 }
 
+/* Threads may have started since the listing, and those must be ours before the addressees are. But
+ * an addressee can start more of them without end. */
 static struct error *seize_untraced(struct tracee *tracee, enum freeze how, UT_array *left_out)
 {
-    AUTO(array_free) UT_array *others = tracee_list_untraced(tracee, left_out);
-    AUTO(array_free) UT_array *addressees = addressees_take(tracee, others);
+    enum { ROUNDS = 4 };
 
-    TRY(tracee_seize_listed(tracee, others, left_out));
-    return seize_and_freeze(tracee, how, addressees, left_out);
+    for (int round = 1;; round++) {
+        AUTO(array_free) UT_array *others = tracee_list_untraced(tracee, left_out);
+        AUTO(array_free) UT_array *addressees = addressees_take(tracee, others);
+
+        TRY(tracee_seize_listed(tracee, others, left_out));
+        tracee_freeze(tracee, how);
+        if (round == ROUNDS || !utarray_len(others) || are_the_rest(tracee, addressees, left_out))
+            return seize_and_freeze(tracee, how, addressees, left_out);
+    }
 }
 
 /* A clone that began before its caller was seized creates a thread that is not traced, and may not
@@ -175,7 +188,9 @@ struct error *tracee_seize_rest(struct tracee *tracee, enum freeze how, const UT
 {
     const uint64_t deadline = clock_now() + SEIZE_LIMIT;
 
-    if (addressees && count_untraced(tracee, left_out) == utarray_len(addressees))
+    if (addressees)
+        tracee_freeze(tracee, how);
+    if (addressees && are_the_rest(tracee, addressees, left_out))
         TRY(seize_and_freeze(tracee, how, addressees, left_out));
     else
         TRY(seize_untraced(tracee, how, left_out));

@@ -30,24 +30,30 @@ static const struct counting_call *find_counting_call(const struct arch *arch,
     return NULL;
 }
 
-/* The timeout is not read yet, because the pages engine writes a call's results late. */
+/* The timeout is not read yet, because the pages engine writes a call's results late. A stop by job
+ * control does not count in an untraced program either. */
 void countdown_note_stop(struct thread *thread)
 {
     struct countdown *countdown = &thread->restart.countdown;
 
-    if (countdown->call_end || thread_apparent_result(thread) != -RESTART_UNLESS_HANDLED)
-        return;
-    countdown->call_end = thread_pc(thread);
-    countdown->stopped_at = clock_now();
+    if (thread->in_job_stop) {
+        *countdown = (struct countdown){0};
+    } else if (!countdown->call_end && thread_apparent_result(thread) == -RESTART_UNLESS_HANDLED) {
+        countdown->call_end = thread_pc(thread);
+        countdown->sp = thread_sp(thread);
+        countdown->stopped_at = clock_now();
+    }
 }
 
 void countdown_after_entry(struct thread *thread)
 {
     const struct tracee *tracee = thread->tracee;
     struct countdown *countdown = &thread->restart.countdown;
-    const struct counting_call *counting = TAKE_AS(countdown->call_end, 0) == thread->call.end
-                                               ? find_counting_call(tracee->arch, &thread->call)
-                                               : NULL;
+    /* A debugger may have had the thread call a function meanwhile. */
+    const bool is_restart =
+        TAKE_AS(countdown->call_end, 0) == thread->call.end && countdown->sp == thread_sp(thread);
+    const struct counting_call *counting =
+        is_restart ? find_counting_call(tracee->arch, &thread->call) : NULL;
     const uint64_t address = counting ? thread->call.arguments[counting->argument] : 0;
     const uint64_t left = address ? time_value_read(tracee, address, counting->format) : 0;
 

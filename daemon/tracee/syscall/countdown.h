@@ -6,7 +6,7 @@
 
 #include "daemon/tracee/thread/thread.h"
 
-/* Call at a stop that may have interrupted a call. */
+/* Call at a stop that may have interrupted a call, unless we are going to repeat that. */
 void countdown_note_stop(struct thread *thread);
 /* Call when the thread enters a call. If that is the restart of one of these, it takes the time of
  * the stops off the timeout. */

@@ -1,7 +1,7 @@
 /* Keeps a part from being killed by a seccomp filter of the program's own.
  *
- * Root can switch the filter off for the part. Otherwise the part has to be the program's own kind
- * of call, or a read or a write, which even strict mode allows. */
+ * Root can switch the filter off for the part. Otherwise the part has to be the same system call as
+ * the program's. */
 #pragma once
 
 #include "daemon/tracee/syscall/transfer_call.h"

@@ -15,7 +15,6 @@
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/timeout.h"
 #include "daemon/tracee/syscall/transfer.h"
-#include "daemon/tracee/syscall/transfer_call.h"
 #include "daemon/tracee/thread/tracee.h"
 
 /* glibc has handlers for these in every threaded program, but they are hardly ever sent. */
@@ -245,7 +244,6 @@ void restart_if_cut_short(struct thread *thread)
     }
     if (restart->phase == RESTART_REST_DUE || restart->phase == RESTART_REST_BROKEN)
         return;
-    countdown_note_stop(thread);
 
     const int64_t result = thread_apparent_result(thread);
     const long number =
@@ -256,6 +254,8 @@ void restart_if_cut_short(struct thread *thread)
          short_io_may_be_short(thread->tracee, number, result)) &&
         find_call(thread, &call))
         finish_call(thread, &call);
+    if (!restart->phase)
+        countdown_note_stop(thread);
 }
 
 void restart_after_shared_signal(struct tracee *tracee)
@@ -287,13 +287,17 @@ void restart_note_mask_of_call(struct thread *thread)
             thread->restart.unblocked_by_call = ~proc_signals(tracee->dir, thread->tid, "SigBlk");
 }
 
+/* A driver or a FUSE server can fail almost any call. Those that start, end or trace a thread are
+ * left out: we may be detaching so that they run untraced. */
 bool restart_is_needed_if_interrupted(const struct thread *thread)
 {
-    return thread_is_entering_call(thread) && !thread->call.is_compat &&
-           (thread->restart.phase == RESTART_REST_ENTERED ||
-            fails_at_any_stop(thread->tracee->arch, thread->call.number) ||
-            call_is(thread->tracee->arch, &thread->call, "ioctl") ||
-            transfer_is_possible(thread->tracee, thread->call.number));
+    static const char *const left_out[] = {"clone", "fork", "exec", "exit", "ptrace", "sigreturn"};
+    const char *name = call_name(thread->tracee->arch, &thread->call);
+
+    for (size_t i = 0; i < COUNT_OF(left_out); i++)
+        if (strstr(name, left_out[i]))
+            return false;
+    return thread_is_entering_call(thread) && *name;
 }
 
 void restart_before_signal(struct thread *thread)
@@ -301,7 +305,8 @@ void restart_before_signal(struct thread *thread)
     const struct arch *arch = thread->tracee->arch;
     struct restart *restart = &thread->restart;
 
-    if (!thread->signal || (!restart->phase && !restart->countdown.call_end && arch->failed_call) ||
+    if (!thread->signal || restart->phase == RESTART_REST_BROKEN ||
+        (!restart->phase && !restart->countdown.call_end && arch->failed_call) ||
         !(thread_caught_signals(thread) & SIGNAL_BIT(thread->signal)))
         return;
     restart->countdown.call_end = 0;

@@ -12,7 +12,7 @@ void restart_doubted_call(struct thread *thread);
 /* Call when a thread has taken a signal that may have woken another one. If that has stopped first,
  * nothing has shown that its call was interrupted. */
 void restart_after_shared_signal(struct tracee *tracee);
-/* Whether the thread is entering a call that the kernel would not restart by itself. */
+/* Whether the thread is entering a call that the kernel might not restart by itself. */
 bool restart_is_needed_if_interrupted(const struct thread *thread);
 /* Call before resuming the thread. If it is to run a signal handler, that interrupts the call as it
  * would untraced, and the repetition is cancelled. */

@@ -79,16 +79,26 @@ void short_io_unload(struct thread *thread)
     thread->restart.phase = RESTART_REST_DUE;
 }
 
-/* Only a part that moves nothing raises SIGPIPE on a socket, so the program's call would not have.
+static bool is_sigpipe_due(const struct thread *thread)
+{
+    return thread_find_queued(thread, QUEUE_OF_THREAD,
+                              SIGNAL_BIT(SIGPIPE) & ~thread_signal_mask(thread), NULL, NULL);
+}
+
+/* Only a write that has moved nothing raises SIGPIPE on a socket, so the program's would not have.
  */
 static bool has_raised_sigpipe(const struct thread *thread, int64_t result)
 {
     const struct system_call *part = &thread->restart.part;
 
-    return result == -EPIPE && call_is(thread->tracee->arch, part, "write") &&
+    return result == -EPIPE && strstr(call_name(thread->tracee->arch, part), "write") &&
            descriptor_status(thread, (int)part->arguments[0]).type == S_IFSOCK &&
-           thread_find_queued(thread, QUEUE_OF_THREAD,
-                              SIGNAL_BIT(SIGPIPE) & ~thread_signal_mask(thread), NULL, NULL);
+           is_sigpipe_due(thread);
+}
+
+bool short_io_has_signal(const struct thread *thread)
+{
+    return thread->restart.phase == RESTART_REST_BROKEN && is_sigpipe_due(thread);
 }
 
 bool short_io_takes_signal(struct thread *thread, int signal)

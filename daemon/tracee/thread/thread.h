@@ -131,6 +131,7 @@ enum part_filter { PART_UNFILTERED, PART_SUSPENDS_FILTER, PART_FILTERED };
 /* See countdown.h. */
 struct countdown {
     uint64_t call_end;   /* of the call that the kernel is about to restart, or 0 */
+    uint64_t sp;         /* at that call */
     uint64_t stopped_at; /* when we saw that */
     uint64_t deadline;   /* 0 until its first restart */
 };

@@ -7,6 +7,7 @@
  *   t  it does not wait, but keeps sending that signal itself;
  *   m  it does not wait, but keeps changing its mask, and so takes signals that woke others;
  *   v  it does not wait, but keeps starting vfork children that soon end;
+ *   b  it does not wait, but keeps starting threads that wait for a moment;
  *   x  it exits once it is traced.
  *
  * At a line on its input, it prints how many waits have failed. */
@@ -84,6 +85,29 @@ static void keep_spawning(void)
     }
 }
 
+static void wait_for(int poller, int timeout)
+{
+    if (epoll_wait(poller, &(struct epoll_event){0}, 1, timeout) < 0)
+        __atomic_fetch_add(&failures, 1, __ATOMIC_RELAXED);
+}
+
+static void *wait_briefly(void *poller)
+{
+    wait_for(*(const int *)poller, 1);
+    return NULL;
+}
+
+static void keep_starting_threads(int poller)
+{
+    enum { THREADS = 16 };
+    pthread_t threads[THREADS];
+
+    for (unsigned long i = 0;; i++, usleep(PAUSE_US)) {
+        CHECK(i < THREADS || !pthread_join(threads[i % THREADS], NULL));
+        CHECK(!pthread_create(&threads[i % THREADS], NULL, wait_briefly, &poller));
+    }
+}
+
 static void keep_changing_mask(void)
 {
     sigset_t one;
@@ -123,11 +147,12 @@ static void *run(void *letter)
         keep_changing_mask();
     if (kind == 'v')
         keep_spawning();
+    if (kind == 'b')
+        keep_starting_threads(poller);
     if (kind == 'x')
         exit_once_traced();
     for (;;)
-        if (epoll_wait(poller, &(struct epoll_event){0}, 1, -1) < 0)
-            __atomic_fetch_add(&failures, 1, __ATOMIC_RELAXED);
+        wait_for(poller, -1);
 }
 
 /* It blocks the signals, or the kernel would always choose it in place of the main thread. */

@@ -5,10 +5,11 @@
  *   shutdown, shutdown-unix  another thread shuts the socket down, which must raise no SIGPIPE;
  *   shutdown-late            the same, after a line of input and with no signal;
  *   trickle                  bytes and signals keep coming, and the timeout must still end it;
- *   drain                    the peer reads all that a sendmsg sends;
+ *   drain, drain-writev      the peer reads all that a sendmsg or a writev sends;
  *   replace                  another socket has got the descriptor's number, and must get no byte.
  *
- * If `filtered`, seccomp kills the process for a ppoll or a sendto. */
+ * If `filtered`, seccomp kills the process for a ppoll, a sendto or a write that it does not
+ * make itself. */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -19,6 +20,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 #include "asleep.h"
 
@@ -55,8 +57,10 @@ static void connect_pair(void)
 
 static void install_filter(void)
 {
+    const int third = strstr(scene, "drain") ? SYS_write : SYS_ppoll;
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, third, 2, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ppoll, 1, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sendto, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
@@ -105,7 +109,7 @@ static void *disturb(void *unused)
         CHECK(!tgkill(getpid(), caller, SIGWINCH) && (!trickles || write(peer, "", 1) == 1));
     }
     await_sleep(&caller);
-    if (!strcmp(scene, "drain"))
+    if (strstr(scene, "drain"))
         drain();
     else if (strstr(scene, "shutdown"))
         CHECK(!shutdown(own, SHUT_WR));
@@ -116,11 +120,14 @@ static void *disturb(void *unused)
     return unused;
 }
 
-static void send_message(void)
+static void send_halves(void)
 {
     struct iovec halves[] = {{bytes, SIZE / 2}, {bytes + SIZE / 2, SIZE / 2}};
 
-    CHECK(sendmsg(own, &(struct msghdr){.msg_iov = halves, .msg_iovlen = 2}, 0) == SIZE);
+    if (strstr(scene, "writev"))
+        CHECK(writev(own, halves, 2) == SIZE);
+    else
+        CHECK(sendmsg(own, &(struct msghdr){.msg_iov = halves, .msg_iovlen = 2}, 0) == SIZE);
 }
 
 static void transfer(bool receives)
@@ -157,10 +164,10 @@ int main(int argc, char **argv)
         install_filter();
     CHECK(!pthread_create(&thread, NULL, disturb, NULL));
     caller = gettid();
-    if (strcmp(scene, "drain") != 0) {
+    if (!strstr(scene, "drain")) {
         transfer(receives);
     } else {
-        send_message();
+        send_halves();
         CHECK(!pthread_join(thread, NULL));
     }
     return 0;
