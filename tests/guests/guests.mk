@@ -8,7 +8,8 @@ SDTRIG := tests/test_sdtrig_module.py tests/test_sdtrig.py tests/test_sdtrig_mac
 	tests/test_sdtrig_stress.py
 EVERYWHERE := tests/test_machine.py $(CASES) $(GDB_RUN) tests/test_kernel_writes.py \
 	tests/test_harm.py::test_blocking_calls_do_not_fail tests/test_signal_return.py \
-	tests/test_timeouts.py tests/test_signal_addressees.py
+	tests/test_timeouts.py tests/test_signal_addressees.py \
+	tests/test_interrupted_calls.py::test_stopped_time_counts_towards_a_timeout
 # The decoders' tests here need newer binutils than Debian 12 has, as these machines do.
 ONLY_IN_riscv64 := $(SDTRIG) tests/test_access.py tests/test_crashes.py tests/test_gathers.py \
 	tests/test_decoders.py::test_every_compressed_riscv64_word_agrees_with_objdump
