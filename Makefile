@@ -10,7 +10,7 @@ CFLAGS ?= -O2 -g
 export PATH := $(PATH):/usr/sbin
 MAKEFLAGS += --no-print-directory
 
-VERSION := 0.6.1
+VERSION := 0.6.2
 LANGUAGE := -std=gnu17 -D_GNU_SOURCE -DDEBUGD_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/generated
 BPF_LANGUAGE = -target bpf -mcpu=v3 -std=gnu17 -ffreestanding -I. \
 	$(patsubst %/asm,-idirafter %,$(wildcard /usr/include/*-linux-*/asm))
