@@ -13,7 +13,7 @@ CALLS += ["read-minimum", "readv-minimum", "recvmsg-minimum"]
 # These need the size of the control buffer, which is lost if a signal ends an unfollowed call.
 WITH_CONTROL_DATA = ["recvmsg-descriptor", "recvmsg-credentials"]
 SOCKET_SCENES = ["shutdown", "shutdown-unix", "trickle", "drain", "drain-writev"]
-RESETS = ["reset-recv", "reset-write"]
+SOCKET_SCENES += ["reset-recv", "reset-write"]
 WAYS_TO_TRACE = {
     "ptrace": ["watch", "watched", "--engine", "ptrace"],
     "pages": ["watch", "watched", "--engine", "pages"],
@@ -77,14 +77,14 @@ def socket_events(compile_program, on_host):
     return compile_program("tracing/socket_events.c", "-D_GNU_SOURCE")
 
 
-@pytest.mark.parametrize("scene", [*SOCKET_SCENES, *RESETS, "replace"])
+@pytest.mark.parametrize("scene", [*SOCKET_SCENES, "replace"])
 @pytest.mark.parametrize("way", WAYS_TO_TRACE)
 def test_a_socket_ends_the_rest_as_it_would_the_call(ctl, socket_events, way, scene):
     ctl.spawn(socket_events, scene).finish().succeeded()
     ctl.json(*WAYS_TO_TRACE[way], "--", socket_events, scene)
 
 
-@pytest.mark.parametrize("scene", SOCKET_SCENES + RESETS)
+@pytest.mark.parametrize("scene", SOCKET_SCENES)
 @pytest.mark.parametrize("way", WAYS_TO_TRACE)
 def test_root_suspends_a_seccomp_filter_for_the_rest(ctl, socket_events, way, scene):
     if os.geteuid() or "Seccomp:\t0" not in Path("/proc/self/status").read_text():

@@ -13,6 +13,7 @@
 #include "daemon/tracee/syscall/completion_wait.h"
 #include "daemon/tracee/syscall/restart.h"
 #include "daemon/tracee/syscall/short_io.h"
+#include "daemon/tracee/syscall/socket_error.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/timeout.h"
 #include "daemon/tracee/wait.h"
@@ -60,7 +61,7 @@ static bool has_bytes_to_move(struct thread *thread)
     if (thread->state != THREAD_STOPPED || thread->in_job_stop)
         return false;
     restart_before_signal(thread);
-    return thread->restart.phase == RESTART_REST_ENTERED || short_io_has_signal(thread) ||
+    return thread->restart.phase == RESTART_REST_ENTERED || socket_error_has_signal(thread) ||
            (thread_has_bytes_left(thread) && !thread->tracee->detaches_at_once &&
             !call_waits_for_completions(thread->tracee->arch, thread->restart.call.number));
 }

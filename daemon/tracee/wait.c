@@ -14,6 +14,7 @@
 #include "daemon/tracee/sigtrap_tracking.h"
 #include "daemon/tracee/syscall/restart.h"
 #include "daemon/tracee/syscall/short_io.h"
+#include "daemon/tracee/syscall/socket_error.h"
 #include "daemon/tracee/syscall/state.h"
 
 enum { MESSAGE_CALL_ENTRY = 1, SPIN_NS = 80000, SPIN_PAUSE_MAX = 255 };
@@ -255,7 +256,7 @@ static void classify_signal(struct thread *thread, int signal)
     thread_read_signal_details(thread);
     if (signal == SIGTRAP)
         kind = classify_trap(thread);
-    else if (signal_is_our_stop(&thread->info) || short_io_takes_signal(thread, signal))
+    else if (signal_is_our_stop(&thread->info) || socket_error_takes_signal(thread, signal))
         kind = STOP_PAUSED;
     tracer_enqueue(thread, kind, signal);
     thread->was_trapped |= signal == SIGTRAP && kind != STOP_SIGNAL;

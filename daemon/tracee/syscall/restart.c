@@ -12,6 +12,7 @@
 #include "daemon/tracee/syscall/short_count.h"
 #include "daemon/tracee/syscall/short_io.h"
 #include "daemon/tracee/syscall/sleep_time.h"
+#include "daemon/tracee/syscall/socket_error.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/timeout.h"
 #include "daemon/tracee/syscall/transfer.h"
@@ -242,6 +243,8 @@ void restart_if_cut_short(struct thread *thread)
             restart->phase = RESTART_NONE;
         return;
     }
+    if (has_seen_entry(thread) && !restart->shows_parts)
+        socket_error_hand_back(thread);
     if (restart->phase == RESTART_REST_DUE || restart->phase == RESTART_REST_BROKEN)
         return;
 

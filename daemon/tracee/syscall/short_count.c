@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <poll.h>
-#include <sys/xattr.h>
 
 #include "base/clock.h"
 #include "base/proc.h"
@@ -126,11 +125,8 @@ static bool socket_would_go_on(struct thread *thread, const struct transfer *tra
 static bool uncopied_socket_would_go_on(const struct thread *thread,
                                         const struct transfer *transfer)
 {
-    AUTO_FREE char *link = xasprintf("/proc/%d/fd/%d", thread->tid, transfer->fd);
-    char protocol[32] = "";
-
-    getxattr(link, "system.sockprotoname", protocol, sizeof protocol - 1);
-    return (strstr(protocol, "TCP") || strstr(protocol, "STREAM")) &&
+    return (descriptor_has_protocol(thread, transfer->fd, "TCP") ||
+            descriptor_has_protocol(thread, transfer->fd, "STREAM")) &&
            (transfer->kind->direction == SENDS ||
             (transfer->kind->shape == DATA_FLAT && !transfer_peeks(transfer))) &&
            (thread->restart.shows_parts || thread_may_have_been_woken(thread));

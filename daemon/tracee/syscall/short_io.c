@@ -7,10 +7,10 @@
 #include "daemon/tracee/syscall/completion_wait.h"
 #include "daemon/tracee/syscall/filtered_part.h"
 #include "daemon/tracee/syscall/short_count.h"
+#include "daemon/tracee/syscall/socket_error.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/transfer.h"
 #include "daemon/tracee/syscall/transfer_call.h"
-#include "daemon/tracee/thread/descriptor.h"
 
 bool short_io_may_be_short(const struct tracee *tracee, long number, int64_t result)
 {
@@ -79,37 +79,6 @@ void short_io_unload(struct thread *thread)
     thread->restart.phase = RESTART_REST_DUE;
 }
 
-static bool is_sigpipe_due(const struct thread *thread)
-{
-    return thread_find_queued(thread, QUEUE_OF_THREAD,
-                              SIGNAL_BIT(SIGPIPE) & ~thread_signal_mask(thread), NULL, NULL);
-}
-
-/* Only a write that has moved nothing raises SIGPIPE on a socket, so the program's would not have.
- */
-static bool has_raised_sigpipe(const struct thread *thread, int64_t result)
-{
-    const struct system_call *part = &thread->restart.part;
-
-    return result == -EPIPE && strstr(call_name(thread->tracee->arch, part), "write") &&
-           descriptor_status(thread, (int)part->arguments[0]).type == S_IFSOCK &&
-           is_sigpipe_due(thread);
-}
-
-bool short_io_has_signal(const struct thread *thread)
-{
-    return thread->restart.phase == RESTART_REST_BROKEN && is_sigpipe_due(thread);
-}
-
-bool short_io_takes_signal(struct thread *thread, int signal)
-{
-    const bool is_ours = signal == SIGPIPE && thread->restart.phase == RESTART_REST_BROKEN;
-
-    if (is_ours)
-        thread->restart.phase = RESTART_NONE;
-    return is_ours;
-}
-
 void short_io_add_part(struct thread *thread)
 {
     struct restart *restart = &thread->restart;
@@ -122,7 +91,8 @@ void short_io_add_part(struct thread *thread)
     struct transfer_part part;
 
     filtered_part_end(thread);
-    restart->phase = has_raised_sigpipe(thread, result) ? RESTART_REST_BROKEN : RESTART_NONE;
+    restart->phase = RESTART_NONE;
+    socket_error_note(thread, result);
     /* A debugger has changed the pc. */
     if (thread_pc(thread) != restart->call.end)
         return;

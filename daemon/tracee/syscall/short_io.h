@@ -20,10 +20,6 @@ void short_io_load(struct thread *thread);
 void short_io_unload(struct thread *thread);
 /* Call when the thread leaves a part: adds its count to the sum, and decides on another. */
 void short_io_add_part(struct thread *thread);
-/* Whether a part has raised a signal that the thread is about to take. */
-bool short_io_has_signal(const struct thread *thread);
-/* Call at a signal-delivery stop. Whether that is the one, which is then dropped. */
-bool short_io_takes_signal(struct thread *thread, int signal);
 /* If the thread is leaving a part, puts the program's own call and stack back. */
 void short_io_show(struct thread *thread);
 /* The result of the call that the thread is really leaving. `shown` is the result in its registers,

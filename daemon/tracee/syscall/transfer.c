@@ -206,7 +206,7 @@ static bool has_same_file(struct restart *restart, struct file_identity file)
 {
     if (!restart->file.inode)
         restart->file = file;
-    return restart->file.device == file.device && restart->file.inode == file.inode;
+    return files_are_same(restart->file, file);
 }
 
 void transfer_note_file(struct thread *thread)

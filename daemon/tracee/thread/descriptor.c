@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <sys/sysmacros.h>
+#include <sys/xattr.h>
 
 #include "base/pidfd.h"
 #include "daemon/tracee/thread/tracee.h"
@@ -18,6 +19,15 @@ struct file_status descriptor_status(const struct thread *thread, int fd)
     return (struct file_status){file.stx_mode & S_IFMT,
                                 makedev(file.stx_rdev_major, file.stx_rdev_minor),
                                 {makedev(file.stx_dev_major, file.stx_dev_minor), file.stx_ino}};
+}
+
+bool descriptor_has_protocol(const struct thread *thread, int fd, const char *word)
+{
+    AUTO_FREE char *link = xasprintf("/proc/%d/fd/%d", thread->tid, fd);
+    char protocol[32] = "";
+
+    getxattr(link, "system.sockprotoname", protocol, sizeof protocol - 1);
+    return strstr(protocol, word);
 }
 
 /* A main thread that has exited has no descriptors. Another thread has a pidfd since Linux 6.9. */

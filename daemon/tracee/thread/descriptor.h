@@ -13,6 +13,8 @@ struct file_status {
 };
 
 struct file_status descriptor_status(const struct thread *thread, int fd);
+/* Whether it is a socket whose protocol has that in its name, as "UNIX-STREAM" and "TCPv6" do. */
+bool descriptor_has_protocol(const struct thread *thread, int fd, const char *word);
 
 /* A copy of the descriptor, which the caller closes; or -1. */
 int descriptor_copy(const struct thread *thread, int fd);

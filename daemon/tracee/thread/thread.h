@@ -88,12 +88,23 @@ enum restart_phase {
     RESTART_REST_DUE,     /* the registers show a short count, and the rest is yet to be moved */
     RESTART_REST_LOADED,  /* the registers are set up for a call of ours that moves the rest */
     RESTART_REST_ENTERED, /* the thread is inside that call */
-    RESTART_REST_BROKEN,  /* that call has raised a SIGPIPE, which the program must not get */
+    RESTART_REST_BROKEN,  /* its failure has led to a SIGPIPE, which the program must not get */
 };
 
 struct file_identity {
     dev_t device;
     uint64_t inode;
+};
+
+static inline bool files_are_same(struct file_identity a, struct file_identity b)
+{
+    return a.device == b.device && a.inode == b.inode;
+}
+
+/* See socket_error.h. */
+struct taken_error {
+    struct file_identity socket;   /* zero if there is none */
+    uint64_t result, failure_flag; /* as the registers showed them */
 };
 
 /* What a recvmsg was given for control data. */
@@ -154,6 +165,7 @@ struct restart {
     struct read_minimum minimum;
     enum part_mode part_mode, next_part_mode;
     enum part_filter filter;
+    struct taken_error taken_error;
     struct countdown countdown;
     uint64_t shared_signals;       /* the tracee's count of those at the call's entry */
     uint64_t count, last_part;     /* bytes moved so far, and by the latest call */
