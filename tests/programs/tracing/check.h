@@ -5,7 +5,8 @@
 
 #include "../cases/case.h"
 
-#define CHECK(condition) ((condition) ? (void)0 : (fprintf(stderr, #condition ": %m\n"), exit(1)))
+#define CHECK(condition)                                                                           \
+    ((condition) ? (void)0 : (fprintf(stderr, "%s: %m\n", #condition), exit(1)))
 
 /* Makes more system calls than debugd stops at, where it can do without the stops. */
 static inline void become_busy(void)
