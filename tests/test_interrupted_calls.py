@@ -94,8 +94,9 @@ def test_root_suspends_a_seccomp_filter_for_the_rest(ctl, socket_events, way, sc
 
 
 @pytest.mark.parametrize("scene", SOCKET_SCENES)
-def test_otherwise_the_rest_keeps_to_the_filter(ctl, socket_events, without_bpf, scene):
-    words = [*WAYS_TO_TRACE["ptrace"], "--", socket_events, scene, "filtered"]
+@pytest.mark.parametrize("options", [[], ["--user-only"]])
+def test_otherwise_the_rest_keeps_to_the_filter(ctl, socket_events, without_bpf, options, scene):
+    words = [*WAYS_TO_TRACE["ptrace"], *options, "--", socket_events, scene, "filtered"]
     ctl.spawn(*without_bpf, ctl.program, *words).finish().succeeded()
 
 

@@ -27,7 +27,7 @@ static void pass_call_entry(struct thread *thread)
     if (!restart_is_needed_if_interrupted(thread))
         return;
     thread_continue(thread, PTRACE_SYSCALL);
-    thread_freeze(thread);
+    thread_freeze_without_slots(thread);
 }
 
 static void prepare_to_detach(struct thread *thread)
@@ -130,10 +130,15 @@ static void detach_stopped(struct tracee *tracee)
     detach_each(others);
 }
 
-void tracee_detach_stopped(struct tracee *tracee)
+static void prepare_each(const struct tracee *tracee)
 {
     for (struct thread *thread = tracee->threads; thread; thread = thread->next)
         prepare_to_detach(thread);
+}
+
+void tracee_detach_stopped(struct tracee *tracee)
+{
+    prepare_each(tracee);
     detach_stopped(tracee);
 }
 
@@ -159,6 +164,14 @@ void tracee_finish_kernel_steps(struct tracee *tracee)
             thread_step(thread, STEP_AUTO);
 }
 
+/* The thread whose trap reset the action may not have been able to put it back. */
+static void restore_sigtrap_action(const struct tracee *tracee)
+{
+    for (struct thread *thread = tracee->threads; thread; thread = thread->next)
+        if (thread->state == THREAD_STOPPED && tracee->sigtrap_state.may_be_reset)
+            sigtrap_restore(thread);
+}
+
 void tracee_detach(struct tracee *tracee, bool leave_stopped)
 {
     struct thread *thread;
@@ -168,12 +181,10 @@ void tracee_detach(struct tracee *tracee, bool leave_stopped)
     tracee_freeze(tracee, FREEZE_ALL);
     await_vfork_parents(tracee);
     tracee_finish_kernel_steps(tracee);
-    DL_FOREACH (tracee->threads, thread)
-        prepare_to_detach(thread);
-    /* The thread whose trap reset the action may not have been able to put it back. */
-    DL_FOREACH (tracee->threads, thread)
-        if (thread->state == THREAD_STOPPED && tracee->sigtrap_state.may_be_reset)
-            sigtrap_restore(thread);
+    /* Some threads can make calls for us only before this, and others only after it. */
+    restore_sigtrap_action(tracee);
+    prepare_each(tracee);
+    restore_sigtrap_action(tracee);
     breakpoints_free(tracee->breakpoints);
     tracee->breakpoints = breakpoints_new(tracee->arch, tracee->dir);
     if (!leave_stopped)

@@ -46,24 +46,34 @@ static bool may_pass_over(const struct tracee *tracee, enum freeze how)
     return !tracee->has_trapping_slots && (how == FREEZE_ALL || tracee->has_unfollowed_threads);
 }
 
-static void await_stop(struct thread *thread, enum freeze how)
+static void await_stop(struct thread *thread, enum freeze how, bool passes_over)
 {
     const struct tracee *tracee = thread->tracee;
 
-    while (may_pass_over(tracee, how) && needs_stopping(thread, how))
+    while (passes_over && needs_stopping(thread, how))
         if (!tracer_wait_at_most(tracee->tracer, 0, UNINTERRUPTIBLE_PATIENCE))
             pass_over_uninterruptible(tracee, how);
     wait_until_frozen(thread, how);
     thread->has_missed_freeze |= thread->state == THREAD_BLOCKED;
 }
 
-void thread_freeze(struct thread *thread)
+static void freeze_one(struct thread *thread, bool passes_over)
 {
     if (needs_stopping(thread, FREEZE_ALL)) {
         thread_interrupt(thread);
         tracer_wait_at_most(thread->tracee->tracer, thread->tid, MILLISECOND);
     }
-    await_stop(thread, FREEZE_ALL);
+    await_stop(thread, FREEZE_ALL, passes_over);
+}
+
+void thread_freeze(struct thread *thread)
+{
+    freeze_one(thread, may_pass_over(thread->tracee, FREEZE_ALL));
+}
+
+void thread_freeze_without_slots(struct thread *thread)
+{
+    freeze_one(thread, true);
 }
 
 static void freeze_threads(struct tracee *tracee, enum freeze how)
@@ -76,7 +86,7 @@ static void freeze_threads(struct tracee *tracee, enum freeze how)
                                : needs_stopping(thread, how))
             thread_interrupt(thread);
     DL_FOREACH (tracee->threads, thread)
-        await_stop(thread, how);
+        await_stop(thread, how, may_pass_over(tracee, how));
 }
 
 void tracee_freeze(struct tracee *tracee, enum freeze how)

@@ -15,6 +15,8 @@ enum freeze {
 void tracee_freeze(struct tracee *tracee, enum freeze how);
 /* The same for one thread, with FREEZE_ALL. */
 void thread_freeze(struct thread *thread);
+/* The same for one whose slots have been cleared, and so need not be waited for. */
+void thread_freeze_without_slots(struct thread *thread);
 /* Waits for such threads too, however long that takes. */
 void tracee_await_uninterruptible(const struct tracee *tracee);
 /* Waits for one thread that has been asked to stop, or has been resumed to a certain stop. */

@@ -99,6 +99,8 @@ static bool must_follow_calls(const struct thread *thread)
     /* What we know of the last call's parts is cleared at the next entry. */
     if (thread->restart.shows_parts || thread->restart.final_count)
         return true;
+    if (thread->restart.taken_error.calls_to_follow)
+        return true;
     /* On some CPUs only its entry tells a call from a handler's return to an earlier one. */
     if (thread->restart.handler_has_interrupted)
         return true;

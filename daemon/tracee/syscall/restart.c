@@ -16,6 +16,7 @@
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/timeout.h"
 #include "daemon/tracee/syscall/transfer.h"
+#include "daemon/tracee/syscall/transfer_call.h"
 #include "daemon/tracee/thread/tracee.h"
 
 /* glibc has handlers for these in every threaded program, but they are hardly ever sent. */
@@ -290,17 +291,28 @@ void restart_note_mask_of_call(struct thread *thread)
             thread->restart.unblocked_by_call = ~proc_signals(tracee->dir, thread->tid, "SigBlk");
 }
 
-/* A driver or a FUSE server can fail almost any call. Those that start, end or trace a thread are
- * left out: we may be detaching so that they run untraced. */
+/* A driver or a FUSE server can fail these with EINTR. */
+static bool uses_file(const char *name)
+{
+    static const char *const words[] = {
+        "open",   "creat", "stat",  "access", "link",  "dir",      "mknod",
+        "rename", "chmod", "chown", "utime",  "xattr", "truncate", "fallocate",
+        "sync",   "flock", "fcntl", "ioctl",  "lseek",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strstr(name, words[i]))
+            return true;
+    return false;
+}
+
 bool restart_is_needed_if_interrupted(const struct thread *thread)
 {
-    static const char *const left_out[] = {"clone", "fork", "exec", "exit", "ptrace", "sigreturn"};
-    const char *name = call_name(thread->tracee->arch, &thread->call);
-
-    for (size_t i = 0; i < COUNT_OF(left_out); i++)
-        if (strstr(name, left_out[i]))
-            return false;
-    return thread_is_entering_call(thread) && *name;
+    return thread_is_entering_call(thread) && !thread->call.is_compat &&
+           (thread->restart.phase == RESTART_REST_ENTERED ||
+            fails_at_any_stop(thread->tracee->arch, thread->call.number) ||
+            uses_file(call_name(thread->tracee->arch, &thread->call)) ||
+            transfer_is_possible(thread->tracee, thread->call.number));
 }
 
 void restart_before_signal(struct thread *thread)

@@ -7,6 +7,9 @@
 #include "daemon/tracee/syscall/transfer_call.h"
 #include "daemon/tracee/thread/descriptor.h"
 
+/* A program that has had a short count usually tries again at once. */
+enum { CALLS_TO_FOLLOW = 100 };
+
 static bool is_sigpipe_due(const struct thread *thread)
 {
     return thread_find_queued(thread, QUEUE_OF_THREAD,
@@ -43,8 +46,9 @@ void socket_error_note(struct thread *thread, int64_t result)
         return;
     drop_sigpipe(thread, result);
     if (result != -EPIPE && descriptor_has_protocol(thread, transfer.fd, "TCP"))
-        thread->restart.taken_error = (struct taken_error){file.identity, values[arch->result],
-                                                           values[failure->index] & failure->mask};
+        thread->restart.taken_error =
+            (struct taken_error){file.identity, values[arch->result],
+                                 values[failure->index] & failure->mask, CALLS_TO_FOLLOW};
 }
 
 /* With its error gone, the socket reads as ended, and a write finds it shut. */
@@ -54,6 +58,7 @@ void socket_error_hand_back(struct thread *thread)
     struct taken_error *taken = &thread->restart.taken_error;
     struct transfer transfer;
 
+    taken->calls_to_follow -= taken->calls_to_follow > 0;
     if (!taken->socket.inode || !transfer_read(thread->tracee, &thread->call, &transfer))
         return;
 

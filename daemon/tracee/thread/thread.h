@@ -105,6 +105,7 @@ static inline bool files_are_same(struct file_identity a, struct file_identity b
 struct taken_error {
     struct file_identity socket;   /* zero if there is none */
     uint64_t result, failure_flag; /* as the registers showed them */
+    unsigned calls_to_follow;      /* even if the thread is busy */
 };
 
 /* What a recvmsg was given for control data. */

@@ -163,6 +163,9 @@ int main(int argc, char **argv)
     if (argc > 2)
         install_filter();
     CHECK(!pthread_create(&thread, NULL, disturb, NULL));
+    /* The error must reach the next call even if that would make no stop. */
+    if (strstr(scene, "reset"))
+        become_busy();
     caller = gettid();
     if (!strstr(scene, "drain")) {
         transfer(receives);
