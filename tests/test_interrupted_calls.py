@@ -110,7 +110,9 @@ def test_the_rest_raises_no_sigpipe_after_the_watch_has_ended(ctl, socket_events
 
 @pytest.mark.parametrize("call", ["select", "pselect", "ppoll"])
 @pytest.mark.parametrize("way", WAYS_TO_TRACE)
-def test_stopped_time_counts_towards_a_timeout(ctl, compile_program, way, call):
+def test_stopped_time_counts_towards_a_timeout(ctl, machine, compile_program, way, call):
+    if way == "ptrace" and not machine.has_slots:
+        pytest.skip("this machine has no slots")
     program = compile_program("tracing/countdown.c", "-D_GNU_SOURCE")
     ctl.spawn(program, call).finish().succeeded()
     ctl.json(*WAYS_TO_TRACE[way], "--", program, call)

@@ -47,6 +47,8 @@ struct probe_state {
     struct accessor last_change, last_unchanged; /* the latest trap of each kind */
     uint64_t races;
     uint64_t traps; /* goes up with each trap, though racing traps may add only one */
+    /* The trap that brings `traps` to this count may have been on its way when `old` was read. */
+    uint64_t overtaken_trap;
     /* On the bpf engine: at `calls_seen_at`, a thread was inside a system call that can write the
      * bytes without a trap, and may have been at any hit after `open_call_since`. That is
      * UINT64_MAX if there was no such call. */
@@ -144,8 +146,9 @@ ALWAYS_INLINE void filter_value(struct probe_state *probe, struct hit_event *hit
         probe->pending_flags = HIT_NO_OLD;
 
     const bool changed = hit_changed(probe, hit);
-    const bool raced =
-        changed ? contended : may_have_raced(&probe->last_change, &early, RACE_WINDOW_NS);
+    const bool raced = changed ? contended
+                               : probe->traps == probe->overtaken_trap ||
+                                     may_have_raced(&probe->last_change, &early, RACE_WINDOW_NS);
     if (changed)
         probe->last_change = self;
     add_count(&probe->races, raced);

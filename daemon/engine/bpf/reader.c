@@ -240,7 +240,8 @@ struct error *bpf_reader_add(struct bpf_reader *reader, struct probe *probe, uin
 }
 
 /* Traps keep the old value right from the moment that a thread is armed, but a thread that was not
- * armed yet may have changed the bytes since. */
+ * armed yet may have changed the bytes since. The change may also be a write whose trap is still to
+ * come, which takes any time at all if a hypervisor pauses the writer's CPU. */
 void bpf_reader_start(struct probe *probe)
 {
     const struct bpf_probe *shared = (const struct bpf_probe *)probe->state;
@@ -250,8 +251,12 @@ void bpf_reader_start(struct probe *probe)
         const uint64_t runs = __atomic_load_n(&shared->runs, __ATOMIC_SEQ_CST);
 
         usleep(50);
-        if (runs == __atomic_load_n(&shared->runs, __ATOMIC_SEQ_CST))
-            probe_remember(probe);
+        if (runs != __atomic_load_n(&shared->runs, __ATOMIC_SEQ_CST))
+            continue;
+        probe_remember(probe);
+        if (probe_remembers_old_value(probe))
+            probe->state->overtaken_trap =
+                __atomic_load_n(&probe->state->traps, __ATOMIC_SEQ_CST) + 1;
     }
     if (!tries)
         probe->state->pending_flags |= HIT_UNCERTAIN;
