@@ -5,12 +5,12 @@ import re
 
 import pytest
 
+from support.build import I386
 from support.editor import Editor
 from support.remote_gdb import run_gdb
 from support.service import ALICE
 
 CALLS = 20000
-I386 = ["-m32", "-idirafter", "/usr/include/x86_64-linux-gnu"]
 FORKS = ["watch", "watched", "--forks", "--json"]
 TRACE = ["break", "main", "--engine", "ptrace", "--forks", "--json"]
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from support.build import I386
+
 CALLS = ["sendfile", "splice", "sendmmsg", "sendmmsg-stream", "recvmmsg", "recvmsg-control"]
 CALLS += ["recvmsg-unix", "recv-credentials", "pwritev2", "recv-peek"]
 CALLS += ["read-minimum", "readv-minimum", "recvmsg-minimum"]
@@ -95,8 +97,12 @@ def test_root_suspends_a_seccomp_filter_for_the_rest(ctl, socket_events, way, sc
 
 @pytest.mark.parametrize("scene", SOCKET_SCENES)
 @pytest.mark.parametrize("options", [[], ["--user-only"]])
-def test_otherwise_the_rest_keeps_to_the_filter(ctl, socket_events, without_bpf, options, scene):
-    words = [*WAYS_TO_TRACE["ptrace"], *options, "--", socket_events, scene, "filtered"]
+@pytest.mark.parametrize("flags", [(), I386], ids=["64-bit", "32-bit"])
+def test_otherwise_the_rest_keeps_to_the_filter(
+    ctl, compile_program, without_bpf, flags, options, scene
+):
+    program = compile_program("tracing/socket_events.c", "-D_GNU_SOURCE", *flags)
+    words = [*WAYS_TO_TRACE["ptrace"], *options, "--", program, scene, "filtered"]
     ctl.spawn(*without_bpf, ctl.program, *words).finish().succeeded()
 
 

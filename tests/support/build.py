@@ -11,6 +11,7 @@ IS_SANITIZED = bool(os.environ.get("SANITIZED"))
 UNDER_TEST = BUILD / "checked" if IS_SANITIZED else BUILD
 TOOLS = BUILD / "checked/tests/tools"
 PROGRAMS = ROOT / "tests/programs"
+I386 = ("-m32", "-idirafter", "/usr/include/x86_64-linux-gnu")
 
 
 class Compiler:

@@ -1,6 +1,7 @@
 /* Keeps a part from being killed by a seccomp filter of the program's own. */
 #include "daemon/tracee/syscall/filtered_part.h"
 
+#include "arch/syscalls.h"
 #include "daemon/tracee/syscall/borrowed_stack.h"
 #include "daemon/tracee/syscall/received_message.h"
 #include "daemon/tracee/syscall/state.h"
@@ -15,35 +16,44 @@ void filtered_part_find_filter(struct thread *thread)
             thread_may_suspend_seccomp(thread) ? PART_SUSPENDS_FILTER : PART_FILTERED;
 }
 
-/* Its piece of memory becomes a vector of one. */
-static bool make_vector_call(struct thread *thread, struct system_call *part)
+/* The part becomes the program's call, with these words in memory as its second argument. */
+static bool pass_in_memory(struct thread *thread, size_t first, size_t count,
+                           struct system_call *part)
 {
-    const struct arch *arch = thread->tracee->arch;
-    const size_t word = arch->word_size;
-    uint8_t vector[2 * sizeof(uint64_t)];
+    const uint64_t address = borrowed_stack_write_words(thread, part->arguments + first, count);
 
-    bytes_store(vector, word, arch->big_endian, part->arguments[1]);
-    bytes_store(vector + word, word, arch->big_endian, part->arguments[2]);
     *part = thread->restart.call;
-    part->arguments[1] = borrowed_stack_write(thread, vector, 2 * word);
+    part->arguments[1] = address;
+    return address;
+}
+
+static bool make_own_kind(struct thread *thread, const struct transfer *transfer, uint64_t done,
+                          struct system_call *part)
+{
+    const struct transfer_call *kind = transfer->kind;
+    const long number = syscall_number(thread->tracee->arch, kind->name);
+
+    if (part->number == number)
+        return true;
+    if (kind->shape == DATA_MESSAGE && kind->direction == SENDS)
+        return message_make_rest(thread, transfer->data, done, number, part);
+    part->number = number;
+    if (kind->shape != DATA_VECTOR)
+        return kind->shape == DATA_FLAT;
+
+    /* The piece's address and size make a vector of one. */
+    const bool has_room = pass_in_memory(thread, 1, 2, part);
     part->arguments[2] = 1;
-    return part->arguments[1];
+    return has_room;
 }
 
 bool filtered_part_adapt(struct thread *thread, const struct transfer *transfer, uint64_t done,
                          struct system_call *part)
 {
-    const struct arch *arch = thread->tracee->arch;
-    const struct system_call *own = &thread->restart.call;
-
-    if (thread->restart.filter != PART_FILTERED || part->number == own->number)
-        return true;
-    if (call_is(arch, own, "sendmsg"))
-        return message_make_rest(thread, transfer->data, done, own->number, part);
-    if (transfer->kind->shape == DATA_VECTOR)
-        return make_vector_call(thread, part);
-    part->number = own->number;
-    return transfer->kind->shape == DATA_FLAT && !call_is(arch, own, "socketcall");
+    return thread->restart.filter != PART_FILTERED ||
+           (make_own_kind(thread, transfer, done, part) &&
+            (!call_is(thread->tracee->arch, &thread->restart.call, "socketcall") ||
+             pass_in_memory(thread, 0, CALL_ARGUMENTS, part)));
 }
 
 /* Another thread could have changed the code, so that this one has entered some other call. */

@@ -75,20 +75,17 @@ static uint64_t write_header(struct thread *thread, uint64_t header, uint64_t do
     const struct tracee *tracee = thread->tracee;
     const struct arch *arch = tracee->arch;
     uint64_t words[MESSAGE_WORDS + 2 * PIECES_MAX] = {0};
-    uint8_t bytes[sizeof words];
     _Static_assert(sizeof words <= BORROWED_STACK_MAX, "");
 
     const size_t pieces = list_pieces(tracee, header, done, words + MESSAGE_WORDS);
-    const size_t count = MESSAGE_WORDS + 2 * pieces, size = count * arch->word_size;
-    const uint64_t place = borrowed_stack_place(thread, size);
+    const size_t count = MESSAGE_WORDS + 2 * pieces;
+    const uint64_t place = borrowed_stack_place(thread, count * arch->word_size);
 
     words[MESSAGE_VECTOR] = place + MESSAGE_WORDS * arch->word_size;
     words[MESSAGE_VECTOR_SIZE] = pieces;
     words[MESSAGE_CONTROL] = tracee_read_word(tracee, header, MESSAGE_CONTROL);
     words[MESSAGE_CONTROL_SIZE] = words[MESSAGE_CONTROL] ? thread->restart.control.size : 0;
-    for (size_t i = 0; i < count; i++)
-        bytes_store(bytes + i * arch->word_size, arch->word_size, arch->big_endian, words[i]);
-    return borrowed_stack_write(thread, bytes, size);
+    return borrowed_stack_write_words(thread, words, count);
 }
 
 bool message_make_rest(struct thread *thread, uint64_t header, uint64_t done, long number,
@@ -107,8 +104,11 @@ void message_take_results(struct thread *thread, uint64_t header)
     const struct tracee *tracee = thread->tracee;
     const size_t offset = MESSAGE_CONTROL_SIZE * tracee->arch->word_size;
     const size_t size = tracee->arch->word_size + sizeof(int);
+    uint64_t written = header_in_registers(thread);
     uint8_t results[sizeof(uint64_t) + sizeof(int)];
 
-    if (tracee_peek(tracee, header_in_registers(thread) + offset, results, size))
+    if (call_is(tracee->arch, &thread->call, "socketcall"))
+        written = tracee_read_word(tracee, written, 1);
+    if (tracee_peek(tracee, written + offset, results, size))
         tracee_poke(tracee, header + offset, results, size);
 }

@@ -33,6 +33,13 @@ static double milliseconds(void)
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
+/* The process stays, so that the test can attach. */
+static void give_up(const char *call)
+{
+    printf("waited for no %s\n", call);
+    pthread_exit(NULL);
+}
+
 /* The compiler may keep a value in an argument's register across such a call. */
 static void wait_inline(long poller, long timeout)
 {
@@ -55,7 +62,7 @@ static void wait_for_io_uring(struct timeval time)
     const long ring = syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){0});
 
     if (ring < 0)
-        exit(puts("waited for no io_uring") < 0);
+        give_up("io_uring");
     CHECK(syscall(SYS_io_uring_enter, ring, 0, 1, IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG,
                   &wait, sizeof wait) < 0 &&
           errno == ETIME);
@@ -67,7 +74,7 @@ static void wait_for_aio(struct timeval time)
     unsigned long context = 0;
 
     if (syscall(SYS_io_setup, 1, &context))
-        exit(puts("waited for no AIO") < 0);
+        give_up("AIO");
     CHECK(!syscall(SYS_io_pgetevents, context, 1L, 1L, (char[32]){0}, &timeout, NULL));
 }
 
