@@ -106,6 +106,12 @@ def test_otherwise_the_rest_keeps_to_the_filter(
     ctl.spawn(*without_bpf, ctl.program, *words).finish().succeeded()
 
 
+@pytest.mark.parametrize("call", CALLS + WITH_CONTROL_DATA)
+def test_a_filter_shortens_no_transfer(ctl, many_parts, without_bpf, call):
+    words = [*WAYS_TO_TRACE["ptrace"], "--", many_parts, call]
+    ctl.spawn(*without_bpf, ctl.program, *words).finish().succeeded()
+
+
 def test_the_rest_raises_no_sigpipe_after_the_watch_has_ended(ctl, socket_events, without_bpf):
     target = ctl.waiting(socket_events, "shutdown-late", "filtered")
     words = [*WAYS_TO_TRACE["ptrace"], "--duration", "0.01", "-p", target.pid]

@@ -98,7 +98,8 @@ def test_an_ignored_signal_does_not_start_it_again(ctl, waiter, on_x86_host, cal
 
 
 @pytest.mark.parametrize(
-    "call", ["epoll", "signal", "socket", "connect", "connect-unix", "aio", "io_uring"]
+    "call",
+    ["epoll", "signal", "socket", "connect", "connect-unix", "aio", "io_uring", "select", "ppoll"],
 )
 def test_frequent_ignored_signals_do_not_put_it_off(ctl, waiter, on_host, call):
     thread = waiter(call, 1000)

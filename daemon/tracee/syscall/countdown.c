@@ -3,6 +3,7 @@
 
 #include "arch/syscalls.h"
 #include "base/clock.h"
+#include "base/proc.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/time_value.h"
 
@@ -65,4 +66,40 @@ void countdown_after_entry(struct thread *thread)
     const uint64_t now = clock_now();
     countdown->deadline = countdown->deadline ?: countdown->stopped_at + left;
     time_value_write(tracee, address, counting->format, MAX(countdown->deadline, now) - now);
+}
+
+uint64_t countdown_read_timeout(const struct tracee *tracee, const struct system_call *call)
+{
+    const struct counting_call *counting = find_counting_call(tracee->arch, call);
+
+    return counting ? time_value_read(tracee, call->arguments[counting->argument], counting->format)
+                    : 0;
+}
+
+/* The kernel ignores descriptors beyond the size of its table, for which the sets may have no room.
+ * The pages engine may have given it copies of the sets, to which the registers then point. */
+void countdown_empty_sets(struct thread *thread)
+{
+    const struct tracee *tracee = thread->tracee;
+    const struct arch *arch = tracee->arch;
+    const struct system_call *call = &thread->restart.call;
+
+    if (!strstr(call_name(arch, call), "select"))
+        return;
+
+    AUTO_FREE char *status = xasprintf("task/%d/status", thread->tid);
+    const size_t count =
+        MIN((int)call->arguments[0], proc_number(tracee->dir, status, "FDSize", 0));
+    const size_t size = howmany(count, 8 * arch->word_size) * arch->word_size;
+    AUTO_FREE uint8_t *empty = xcalloc(size + 1, 1);
+
+    for (int i = 1; i <= 3; i++) {
+        const int index = arch->calls->arguments[i];
+
+        if (call->arguments[i])
+            tracee_poke(tracee,
+                        calls_hide_number(arch) ? call->arguments[i]
+                                                : thread_registers(thread)->value[index],
+                        empty, size);
+    }
 }

@@ -3,8 +3,8 @@
 
 #include "arch/syscalls.h"
 #include "daemon/tracee/syscall/borrowed_stack.h"
-#include "daemon/tracee/syscall/received_message.h"
 #include "daemon/tracee/syscall/state.h"
+#include "daemon/tracee/syscall/syscall_memory.h"
 #include "daemon/tracee/thread/seccomp.h"
 
 void filtered_part_find_filter(struct thread *thread)
@@ -27,7 +27,20 @@ static bool pass_in_memory(struct thread *thread, size_t first, size_t count,
     return address;
 }
 
-static bool make_own_kind(struct thread *thread, const struct transfer *transfer, uint64_t done,
+/* The part, a sendto or recvfrom, becomes a call for one message with that piece of memory. */
+static bool make_message_call(struct thread *thread, bool takes_count, struct system_call *part)
+{
+    uint64_t words[COUNTED_MESSAGE_WORDS] = {0}, *arguments = part->arguments;
+
+    words[MESSAGE_VECTOR] = borrowed_stack_write_words(thread, arguments + 1, 2);
+    words[MESSAGE_VECTOR_SIZE] = 1;
+    arguments[1] = borrowed_stack_write_words(thread, words, COUNT_OF(words));
+    arguments[2] = takes_count ? 1 : arguments[3];
+    thread->restart.counted_header = takes_count ? arguments[1] : 0;
+    return words[MESSAGE_VECTOR] && arguments[1];
+}
+
+static bool make_own_kind(struct thread *thread, const struct transfer *transfer,
                           struct system_call *part)
 {
     const struct transfer_call *kind = transfer->kind;
@@ -35,11 +48,11 @@ static bool make_own_kind(struct thread *thread, const struct transfer *transfer
 
     if (part->number == number)
         return true;
-    if (kind->shape == DATA_MESSAGE && kind->direction == SENDS)
-        return message_make_rest(thread, transfer->data, done, number, part);
     part->number = number;
+    if (kind->shape == DATA_FLAT)
+        return true;
     if (kind->shape != DATA_VECTOR)
-        return kind->shape == DATA_FLAT;
+        return make_message_call(thread, kind->shape == DATA_MESSAGES, part);
 
     /* The piece's address and size make a vector of one. */
     const bool has_room = pass_in_memory(thread, 1, 2, part);
@@ -47,11 +60,11 @@ static bool make_own_kind(struct thread *thread, const struct transfer *transfer
     return has_room;
 }
 
-bool filtered_part_adapt(struct thread *thread, const struct transfer *transfer, uint64_t done,
+bool filtered_part_adapt(struct thread *thread, const struct transfer *transfer,
                          struct system_call *part)
 {
     return thread->restart.filter != PART_FILTERED ||
-           (make_own_kind(thread, transfer, done, part) &&
+           (make_own_kind(thread, transfer, part) &&
             (!call_is(thread->tracee->arch, &thread->restart.call, "socketcall") ||
              pass_in_memory(thread, 0, CALL_ARGUMENTS, part)));
 }

@@ -8,9 +8,8 @@
 
 /* Call before choosing a part's call. Sets `thread->restart.filter`. */
 void filtered_part_find_filter(struct thread *thread);
-/* Makes the part, which follows `done` bytes, a call that the filter allows. False if there is
- * none. */
-bool filtered_part_adapt(struct thread *thread, const struct transfer *transfer, uint64_t done,
+/* Makes the part a call that the filter allows. False if the stack has no room for that. */
+bool filtered_part_adapt(struct thread *thread, const struct transfer *transfer,
                          struct system_call *part);
 
 /* Call before resuming a thread that has entered a part, and when it leaves that. */

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <sys/socket.h>
 
+#include "arch/syscalls.h"
 #include "daemon/tracee/syscall/borrowed_stack.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/syscall_memory.h"
@@ -88,11 +89,11 @@ static uint64_t write_header(struct thread *thread, uint64_t header, uint64_t do
     return borrowed_stack_write_words(thread, words, count);
 }
 
-bool message_make_rest(struct thread *thread, uint64_t header, uint64_t done, long number,
+bool message_make_rest(struct thread *thread, uint64_t header, uint64_t done,
                        struct system_call *part)
 {
     *part = (struct system_call){
-        number,
+        syscall_number(thread->tracee->arch, "recvmsg"),
         {part->arguments[0], write_header(thread, header, done), part->arguments[3]},
         .end = part->end};
     return part->arguments[1];

@@ -18,9 +18,9 @@ bool message_knows_control(const struct thread *thread, uint64_t header);
 bool message_has_control_data(struct thread *thread, const struct system_call *call,
                               uint64_t header);
 
-/* Turns the part, a recvfrom or sendto, into the recvmsg or sendmsg `number` for the bytes after
- * the first `done`. Its header goes on the borrowed stack. False if that fails. */
-bool message_make_rest(struct thread *thread, uint64_t header, uint64_t done, long number,
+/* Turns the part, a recvfrom, into a recvmsg for the bytes after the first `done`. Its header goes
+ * on the borrowed stack. False if that fails. */
+bool message_make_rest(struct thread *thread, uint64_t header, uint64_t done,
                        struct system_call *part);
 /* Call when the thread leaves a call that has received bytes with that header. Copies the flags
  * and the size of the control data to the program's. */

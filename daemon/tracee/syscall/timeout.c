@@ -10,6 +10,7 @@
 #include "base/proc.h"
 #include "base/socket.h"
 #include "daemon/tracee/syscall/completion_wait.h"
+#include "daemon/tracee/syscall/countdown.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/terminal_read.h"
 #include "daemon/tracee/syscall/time_value.h"
@@ -171,7 +172,9 @@ void timeout_find(struct thread *thread)
         return;
 
     const struct timeout timeout = read_timeout(thread, &restart->call);
-    restart->deadline = timeout.duration ? restart->began + timeout.duration : 0;
+    const uint64_t duration =
+        timeout.duration ?: countdown_read_timeout(thread->tracee, &restart->call);
+    restart->deadline = duration ? restart->began + duration : 0;
     restart->result_at_deadline = timeout.result;
 }
 
@@ -207,8 +210,10 @@ bool timeout_ends_call(struct thread *thread)
     const struct restart *restart = &thread->restart;
     const bool is_over = restart->deadline && restart->deadline <= clock_now();
 
-    if (is_over)
+    if (is_over) {
+        countdown_empty_sets(thread);
         thread_replace_failure(thread, restart->result_at_deadline);
+    }
     return is_over;
 }
 

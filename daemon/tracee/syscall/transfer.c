@@ -170,7 +170,7 @@ bool transfer_find_part(const struct thread *thread, const struct system_call *c
 
 /* A descriptor that came with the part would be lost. So the part takes only bytes that are known
  * to have none, or else waits for some without taking them. False once a descriptor is queued. */
-static bool avoid_descriptors(const struct thread *thread, int socket, struct system_call *part)
+static bool avoid_descriptors(struct thread *thread, int socket, struct system_call *part)
 {
     const int fd = (int)part->arguments[0];
     AUTO_FREE char *info = xasprintf("task/%d/fdinfo/%d", thread->tid, fd);
@@ -182,6 +182,7 @@ static bool avoid_descriptors(const struct thread *thread, int socket, struct sy
         return false;
     part->arguments[2] = MIN(part->arguments[2], (uint64_t)MAX(queued, 1));
     part->arguments[3] = queued ? part->arguments[3] : MSG_PEEK;
+    thread->restart.part_peeks = !queued;
     return true;
 }
 
@@ -229,6 +230,8 @@ bool transfer_prepare_part(struct thread *thread, struct transfer_part *part, ui
 
     restart->part_mode = PART_BLOCKS;
     restart->filter = PART_UNFILTERED;
+    restart->part_peeks = false;
+    restart->counted_header = 0;
     if (!transfer_read(thread->tracee, &restart->call, &transfer))
         return true;
 
@@ -244,11 +247,10 @@ bool transfer_prepare_part(struct thread *thread, struct transfer_part *part, ui
     set_deadline(thread, &transfer, socket);
     if (restart->part_mode == PART_WAITS)
         return true;
-    if (part->header && !message_make_rest(thread, part->header, done,
-                                           syscall_number(thread->tracee->arch, "recvmsg"), call))
+    if (part->header && !message_make_rest(thread, part->header, done, call))
         return false;
     return (!part->lacks_control || avoid_descriptors(thread, socket, call)) &&
-           filtered_part_adapt(thread, &transfer, done, call);
+           filtered_part_adapt(thread, &transfer, call);
 }
 
 uint64_t transfer_add_part(struct thread *thread, const struct transfer_part *part, uint64_t done,
@@ -256,8 +258,7 @@ uint64_t transfer_add_part(struct thread *thread, const struct transfer_part *pa
 {
     const struct tracee *tracee = thread->tracee;
 
-    if (thread->restart.part_mode == PART_WAITS ||
-        (part->lacks_control && thread->call.arguments[3] == MSG_PEEK))
+    if (thread->restart.part_mode == PART_WAITS || thread->restart.part_peeks)
         return done;
     if (part->starts_again)
         return MAX(done, result);
@@ -265,6 +266,9 @@ uint64_t transfer_add_part(struct thread *thread, const struct transfer_part *pa
         message_take_results(thread, part->header);
     if (!part->message_length)
         return done + result;
+    if (result && thread->restart.counted_header)
+        result = read_message_length(tracee, thread->restart.counted_header +
+                                                 MESSAGE_WORDS * tracee->arch->word_size);
 
     const uint32_t length = read_message_length(tracee, part->message_length) + result;
     breakpoints_write(tracee->breakpoints, part->message_length, (const uint8_t *)&length,

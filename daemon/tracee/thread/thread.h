@@ -166,6 +166,7 @@ struct restart {
     struct read_minimum minimum;
     enum part_mode part_mode, next_part_mode;
     enum part_filter filter;
+    uint64_t counted_header; /* if not 0, the part is a sendmmsg, which counts its bytes there */
     struct taken_error taken_error;
     struct countdown countdown;
     uint64_t shared_signals;       /* the tracee's count of those at the call's entry */
@@ -180,6 +181,7 @@ struct restart {
     uint64_t interrupted_sp; /* where `handler_has_interrupted` */
     bool shows_parts;        /* the call that it is leaving was one of ours */
     bool was_part_idle;      /* and that one has added nothing */
+    bool part_peeks;         /* the latest part only waits for a byte */
     bool was_asleep;         /* it was asleep when we last asked it to stop */
     bool has_stopped;        /* it has had an earlier stop */
     bool is_in_doubt;        /* `call` was cut short, unless a handler has just returned */

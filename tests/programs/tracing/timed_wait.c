@@ -1,5 +1,6 @@
 /* timed_wait CALL MILLISECONDS: a second thread waits until its timeout, in a call that any wake-up
  * fails. CALL is `epoll`, `signal`, `socket`, `connect`, `connect-unix`, `aio`, `io_uring`,
+ * `select` or `ppoll` with a timeout in read-only memory,
  * `inline` for an epoll_wait that libc does not make, or `busy` for one that comes after a line of
  * input and many other calls.
  *
@@ -14,6 +15,8 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -78,6 +81,21 @@ static void wait_for_aio(struct timeval time)
     CHECK(!syscall(SYS_io_pgetevents, context, 1L, 1L, (char[32]){0}, &timeout, NULL));
 }
 
+static void wait_with_constant(const char *call, int fd, struct timeval time)
+{
+    struct timespec *timeout = mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    fd_set readable = {0};
+
+    *timeout = (struct timespec){time.tv_sec, time.tv_usec * 1000};
+    CHECK(!mprotect(timeout, 1, PROT_READ));
+    FD_SET(fd, &readable);
+    if (!strcmp(call, "ppoll"))
+        CHECK(!syscall(SYS_ppoll, NULL, 0L, timeout, NULL, 0L));
+    else
+        CHECK(!syscall(SYS_pselect6, fd + 1L, &readable, NULL, NULL, timeout, NULL) &&
+              !FD_ISSET(fd, &readable));
+}
+
 /* The first connection fills the listener's queue. The kernel picks the address. */
 static void wait_to_connect(int domain, struct timeval time)
 {
@@ -121,6 +139,8 @@ static void *run(void *arguments)
         CHECK(recv(ends[0], &(char){0}, 1, 0) < 0 && errno == EAGAIN);
     else if (strstr(call, "connect"))
         wait_to_connect(strstr(call, "unix") ? AF_UNIX : AF_INET, time);
+    else if (!strcmp(call, "select") || !strcmp(call, "ppoll"))
+        wait_with_constant(call, ends[0], time);
     else if (!strcmp(call, "aio"))
         wait_for_aio(time);
     else if (!strcmp(call, "io_uring"))
